@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "burst_fit.h"
+
+namespace gr::skyprint::adsb {
+namespace {
+
+using dsp::dot;
+using dsp::for_each_lane;
+using dsp::sample;
+
+constexpr double lead_us = 2.0;
+constexpr double phase_block_us = 4.0;
+constexpr float tiny = 1e-30f;
+
+// How far each weight is expected to stray from the ideal pulse, as a share of it. These
+// matter only where the samples cannot tell two shapes apart, as happens at 2 MS/s.
+constexpr std::array<float, shape_basis::count> weight_spread{ 1e3f,  0.3f,  0.15f, 0.08f,
+                                                               0.08f, 0.05f, 0.3f,  0.08f };
+
+//! The share of an estimate to keep: none of one that noise explains, all of a large one.
+float significance(float power, float variance)
+{
+    return std::max(1 - 4 * variance / (power + tiny), 0.0f);
+}
+
+} // namespace
+
+burst_fit::window_layout::window_layout(int bit_count, double samples_per_us, int lead)
+    : length(dsp::padded(lead + (data_start_us + bit_count + lead_us) * samples_per_us)),
+      preamble_end(lead + 6.5 * samples_per_us),
+      data_first(lead + data_start_us * samples_per_us),
+      data_end(lead + (data_start_us + bit_count) * samples_per_us + 1),
+      curves(most_orders * bit_count / long_bits, data_first, data_end, length),
+      in_data(length)
+{
+    std::fill(in_data.begin() + data_first, in_data.begin() + data_end, 1.0f);
+}
+
+burst_fit::burst_fit(double sample_rate)
+    : d_samples_per_us(sample_rate / 1e6),
+      d_lead(std::ceil(lead_us * d_samples_per_us)),
+      d_basis(sample_rate),
+      d_short(short_bits, d_samples_per_us, d_lead),
+      d_long(long_bits, d_samples_per_us, d_lead),
+      d_shapes(terms, d_long.length),
+      d_scratch(terms, d_long.length),
+      d_rows(row_count, d_long.length)
+{
+}
+
+void burst_fit::fit(const sample* samples, double start, double carrier_cycles, const frame& bits)
+{
+    d_is_long = bits.bit_count == long_bits;
+    d_first = int(start) - d_lead;
+    d_start = start - d_first;
+    d_mixed_cycles = carrier_cycles;
+    d_basis.build(bits, d_start, length(), d_shapes);
+    dsp::vectorized([&] {
+        load(samples);
+        guess_phase();
+    });
+    fit_from_phase();
+}
+
+void burst_fit::polish(const frame& bits)
+{
+    d_start = start() - d_first;
+    d_basis.build(bits, d_start, length(), d_shapes);
+    fit_from_phase();
+}
+
+void burst_fit::fit_from_phase()
+{
+    dsp::vectorized([&] {
+        flatten();
+        fit_shape();
+        fit_curves();
+        fit_preamble();
+    });
+}
+
+void burst_fit::load(const sample* samples)
+{
+    const float* x = dsp::floats(samples + d_first);
+    float *re = d_rows[input_re], *im = d_rows[input_im];
+    const float step = -d_mixed_cycles;
+    for_each_lane(length(), [&](int n) {
+        const sample mixed = sample(x[2 * n], x[2 * n + 1]) * dsp::phasor(step * n);
+        re[n] = mixed.real(), im[n] = mixed.imag();
+    });
+}
+
+//! Unwraps the phase of short blocks, which is near enough for the linear steps that follow.
+void burst_fit::guess_phase()
+{
+    const window_layout& at = layout();
+    const float *re = d_rows[input_re], *im = d_rows[input_im],
+                *ideal = d_shapes[shape_basis::ideal];
+    const int block = std::max(int(phase_block_us * d_samples_per_us / 8 + 0.5), 1) * 8;
+    const int blocks = (at.data_end - at.data_first) / block;
+
+    constexpr int most_blocks = 48;
+    float block_re[most_blocks]{}, block_im[most_blocks]{}, cycles[most_blocks];
+    for (int i = 0; i < blocks; ++i) {
+        dsp::float8 total_re{}, total_im{};
+        for (int n = at.data_first + i * block; n < at.data_first + (i + 1) * block; n += 8) {
+            total_re += dsp::load<dsp::float8>(re + n) * dsp::load<dsp::float8>(ideal + n);
+            total_im += dsp::load<dsp::float8>(im + n) * dsp::load<dsp::float8>(ideal + n);
+        }
+        const dsp::float2 folded_re = dsp::fold_pairs(total_re),
+                          folded_im = dsp::fold_pairs(total_im);
+        block_re[i] = folded_re[0] + folded_re[1], block_im[i] = folded_im[0] + folded_im[1];
+    }
+    for_each_lane(most_blocks, [&](int i) {
+        cycles[i] = dsp::cycles_of({ block_re[i], block_im[i] });
+    });
+    float bend = 0;
+    for (int i = 1; i < blocks; ++i) {
+        cycles[i] += dsp::nearest(cycles[i - 1] - cycles[i]);
+        if (i > 1)
+            bend += dsp::squared(cycles[i] - 2 * cycles[i - 1] + cycles[i - 2]);
+    }
+
+    float* curve = d_rows[phase];
+    for (int i = 0; i + 1 < blocks; ++i) {
+        const int middle = at.data_first + i * block + block / 2;
+        const int from = i == 0 ? 0 : middle, to = i + 2 == blocks ? at.length : middle + block;
+        const float value = dsp::turn * cycles[i],
+                    slope = dsp::turn * (cycles[i + 1] - cycles[i]) / block;
+        for (int n = from; n < to; n += 8)
+            dsp::store(curve + std::min(n, at.length - 8),
+                       value + slope * (dsp::float8{ 0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5 } +
+                                        float(std::min(n, at.length - 8) - middle)));
+    }
+    // The second difference of white noise has six times its variance.
+    const float variance = dsp::squared(dsp::turn) * bend / (6 * (blocks - 2)) * block;
+    smooth_phase(curve, variance);
+}
+
+void burst_fit::smooth_phase(const float* radians, float variance)
+{
+    const window_layout& at = layout();
+    for (int order = 0; order < at.curves.orders; ++order) {
+        const float found = dot(radians, at.curves.analysis[order], at.length);
+        d_phase_coefficients[order] =
+            found * (order < 2 ? 1 : significance(found * found, variance));
+    }
+    draw_curve(d_phase_coefficients.data(), at.curves.orders, d_rows[phase]);
+}
+
+void burst_fit::draw_curve(const float* coefficients, int orders, float* curve) const
+{
+    const window_layout& at = layout();
+    std::fill_n(curve, at.length, coefficients[0] * at.curves.synthesis[0][0]);
+    for (int order = 1; order < orders; ++order) {
+        const float weight = coefficients[order], *shape = at.curves.synthesis[order];
+        if (weight != 0)
+            for_each_lane(at.length, [&](int n) { curve[n] += weight * shape[n]; });
+    }
+}
+
+void burst_fit::flatten()
+{
+    const float *re = d_rows[input_re], *im = d_rows[input_im], *radians = d_rows[phase];
+    float *out_re = d_rows[flat_re], *out_im = d_rows[flat_im];
+    for_each_lane(length(), [&](int n) {
+        const sample flat = sample(re[n], im[n]) * dsp::phasor(radians[n] * (-1 / dsp::turn));
+        out_re[n] = flat.real(), out_im[n] = flat.imag();
+    });
+}
+
+void burst_fit::fit_shape()
+{
+    const window_layout& at = layout();
+    const int n_all = at.length;
+    const float span = at.data_end - at.data_first, *in_data = at.in_data.data();
+    const float *re = d_rows[flat_re], *im = d_rows[flat_im];
+
+    gram_matrix gram;
+    Eigen::Matrix<float, terms, 1> match_re, match_im;
+    float means[terms];
+    for (int i = 0; i < terms; ++i) {
+        const float* shape = d_shapes[i];
+        float* centred = d_scratch[i];
+        const float mean = means[i] = dot(shape, in_data, n_all) / span;
+        for_each_lane(n_all, [&](int n) { centred[n] = (shape[n] - mean) * in_data[n]; });
+        for (int j = 0; j <= i; ++j)
+            gram(i, j) = dot(centred, d_scratch[j], n_all);
+        match_re[i] = dot(centred, re, n_all);
+        match_im[i] = dot(centred, im, n_all);
+    }
+
+    // What the ideal shape alone leaves is a generous estimate of the noise.
+    const sample flat_mean = sample(dot(re, in_data, n_all), dot(im, in_data, n_all)) / span;
+    float *left_re = d_rows[measured_level], *left_im = d_rows[measured_phase];
+    const sample amplitude = sample(match_re[0], match_im[0]) / gram(0, 0);
+    const float* ideal = d_scratch[0];
+    for_each_lane(n_all, [&](int n) {
+        left_re[n] = (re[n] - flat_mean.real()) * in_data[n] - amplitude.real() * ideal[n];
+        left_im[n] = (im[n] - flat_mean.imag()) * in_data[n] - amplitude.imag() * ideal[n];
+    });
+    const float left = (dot(left_re, left_re, n_all) + dot(left_im, left_im, n_all)) / span;
+    const float noise_share = std::clamp(left / (dsp::power_of(amplitude) + tiny), 1e-4f, 1e2f);
+    for (int i = 0; i < terms; ++i)
+        gram(i, i) += noise_share / dsp::squared(weight_spread[i]);
+
+    d_gram.compute(gram);
+    d_gram.solveInPlace(match_re);
+    d_gram.solveInPlace(match_im);
+    d_model_mean = 0;
+    for (int i = 0; i < terms; ++i) {
+        d_weights[i] = { match_re[i], match_im[i] };
+        d_model_mean += d_weights[i] * means[i];
+    }
+    d_leakage = flat_mean - d_model_mean;
+
+    float *out_re = d_rows[model_re], *out_im = d_rows[model_im];
+    const float* shapes[terms];
+    for (int i = 0; i < terms; ++i)
+        shapes[i] = d_shapes[i];
+    const auto weights = d_weights;
+    for_each_lane(n_all, [&](int n) {
+        sample total;
+#pragma GCC unroll 8
+        for (int i = 0; i < terms; ++i)
+            total += weights[i] * shapes[i][n];
+        out_re[n] = total.real(), out_im[n] = total.imag();
+    });
+}
+
+void burst_fit::fit_curves()
+{
+    const window_layout& at = layout();
+    const int n_all = at.length;
+    const float span = at.data_end - at.data_first, *in_data = at.in_data.data();
+    const float *x_re = d_rows[flat_re], *x_im = d_rows[flat_im];
+    const float *m_re = d_rows[model_re], *m_im = d_rows[model_im];
+    float *e_re = d_rows[measured_level], *e_im = d_rows[measured_phase];
+    float *misfit = d_scratch[0], *swing = d_scratch[1];
+
+    const sample leakage = d_leakage, mean = d_model_mean;
+    for_each_lane(n_all, [&](int n) {
+        const sample model(m_re[n], m_im[n]);
+        const sample residual = sample(x_re[n], x_im[n]) - model - leakage;
+        const sample error = residual * std::conj(model - mean);
+        e_re[n] = error.real(), e_im[n] = error.imag();
+        misfit[n] = dsp::power_of(residual), swing[n] = dsp::power_of(model - mean);
+    });
+    d_residual_power = dot(misfit, in_data, n_all) / (span - terms);
+    const float swing_power = dot(swing, in_data, n_all) / span + tiny;
+    d_curve_variance = d_residual_power / (2 * swing_power);
+
+    const float* assumed = d_rows[phase];
+    for_each_lane(n_all, [&](int n) {
+        e_re[n] *= 1 / swing_power;
+        e_im[n] = assumed[n] + e_im[n] * (1 / swing_power);
+    });
+
+    smooth_phase(e_im, d_curve_variance);
+    for (int order = 1; order < level_orders; ++order) {
+        const float found = dot(e_re, at.curves.analysis[order], n_all);
+        d_level_coefficients[order] = found * significance(found * found, d_curve_variance);
+    }
+    draw_curve(d_level_coefficients.data(), level_orders, d_rows[level]);
+}
+
+float burst_fit::preamble_centre() const
+{
+    return d_start + 2.5 * d_samples_per_us;
+}
+
+void burst_fit::fit_preamble()
+{
+    const int end = layout().preamble_end, count = dsp::padded(end);
+    const float *x_re = d_rows[input_re], *x_im = d_rows[input_im];
+    const float *m_re = d_rows[model_re], *m_im = d_rows[model_im];
+    const float *radians = d_rows[phase], *extra = d_rows[level];
+    float *match_re = d_scratch[0], *match_im = d_scratch[1], *energy = d_scratch[2];
+    float *time = d_scratch[3], *moment = d_scratch[4], *heard = d_scratch[5];
+    const float centre = preamble_centre();
+    for_each_lane(count, [&](int n) {
+        const float inside = n < end ? 1.0f : 0.0f;
+        const sample x = sample(x_re[n], x_im[n]) * inside;
+        const sample model = sample(m_re[n], m_im[n]) * dsp::phasor(radians[n] / dsp::turn) *
+                             (inside * (1 + extra[n]));
+        const sample match = x * std::conj(model);
+        match_re[n] = match.real(), match_im[n] = match.imag();
+        energy[n] = dsp::power_of(model), heard[n] = dsp::power_of(x);
+        time[n] = n - centre, moment[n] = energy[n] * time[n];
+    });
+    // The pulses are symmetric about their centre, so gain and slope do not affect each other.
+    const float total = dsp::sum(energy, count) + tiny, spread = dot(moment, time, count) + tiny;
+    const sample gain = sample(dsp::sum(match_re, count), dsp::sum(match_im, count)) / total;
+    const sample slope = sample(dot(match_re, time, count), dot(match_im, time, count)) / spread;
+    const float unexplained =
+        dsp::sum(heard, count) - dsp::power_of(gain) * total - dsp::power_of(slope) * spread;
+    const float noise = std::max(d_residual_power, unexplained / end);
+    d_preamble_gain = { gain, noise / (2 * total) };
+    d_preamble_slope = { slope, noise / (2 * spread) };
+}
+
+void burst_fit::subtract_from(sample* samples) const
+{
+    dsp::vectorized([&] {
+        const auto kept = [](sample value, float variance) {
+            return value * significance(dsp::power_of(value), variance);
+        };
+        const sample step = kept(d_preamble_gain.value - 1.0f, d_preamble_gain.variance);
+        const sample slope = kept(d_preamble_slope.value, 2 * d_preamble_slope.variance);
+        const float centre = preamble_centre();
+        const float *m_re = d_rows[model_re], *m_im = d_rows[model_im];
+        const float *radians = d_rows[phase], *extra = d_rows[level];
+        const float carrier = d_mixed_cycles;
+        const int preamble_end = layout().preamble_end;
+        float* x = dsp::floats(samples + d_first);
+        for_each_lane(length(), [&](int n) {
+            const sample in_preamble =
+                (step + slope * (n - centre)) * (n < preamble_end ? 1.0f : 0.0f);
+            const sample gain = (1.0f + in_preamble) * (1 + extra[n]);
+            const sample burst = sample(m_re[n], m_im[n]) * gain *
+                                 dsp::phasor(carrier * n + radians[n] * (1 / dsp::turn));
+            x[2 * n] -= burst.real();
+            x[2 * n + 1] -= burst.imag();
+        });
+    });
+}
+
+sample burst_fit::relative(sample weight) const
+{
+    return weight * std::conj(d_weights[shape_basis::ideal]) / (pulse_power() + tiny);
+}
+
+burst_fit::estimate burst_fit::shape(shape_basis::term term) const
+{
+    const float spread = d_gram.solve(gram_matrix::Identity().col(term))[term];
+    return { relative(d_weights[term]), spread * d_residual_power / (2 * pulse_power() + tiny) };
+}
+
+burst_fit::estimate burst_fit::leakage() const
+{
+    // It is the mean less the model's mean, so the even shapes' errors are its own.
+    const float own = d_curve_variance / data().length;
+    return { relative(d_leakage),
+             own + (shape(shape_basis::edges).variance + shape(shape_basis::sharpness).variance) /
+                       8 };
+}
+
+burst_fit::data_block burst_fit::data() const
+{
+    const window_layout& at = layout();
+    return { d_rows[measured_phase] + at.data_first,
+             d_rows[measured_level] + at.data_first,
+             at.data_end - at.data_first,
+             d_curve_variance,
+             d_mixed_cycles };
+}
+
+dsp::measurement burst_fit::phase_roughness() const
+{
+    // Noise is the same along the pulse and across it; a restless phase adds only across.
+    const window_layout& at = layout();
+    float excess = 0, weight = tiny;
+    for (int n = at.data_first; n < at.data_end; ++n) {
+        const sample model = relative({ d_rows[model_re][n], d_rows[model_im][n] });
+        const sample x = relative(sample(d_rows[flat_re][n], d_rows[flat_im][n]) - d_leakage);
+        const sample error = (x - model * (1 + d_rows[level][n])) * std::conj(model);
+        excess += dsp::squared(error.imag()) - dsp::squared(error.real());
+        weight += dsp::squared(dsp::power_of(model));
+    }
+    return { excess / weight, dsp::squared(d_residual_power / (pulse_power() + tiny)) / weight };
+}
+
+double burst_fit::start() const
+{
+    const float delay = relative(d_weights[shape_basis::delay]).real();
+    const double late_us = std::clamp(delay * d_basis.delay_us_per_unit(), -0.25, 0.25);
+    return d_first + d_start + late_us * d_samples_per_us;
+}
+
+double burst_fit::carrier_cycles() const
+{
+    const float* line = layout().curves.synthesis[1];
+    return d_mixed_cycles +
+           d_phase_coefficients[1] * (line[length() - 1] - line[0]) / (length() - 1) / dsp::turn;
+}
+
+} // namespace gr::skyprint::adsb

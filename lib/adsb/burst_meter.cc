@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "burst_meter.h"
+
+#include "carrier.h"
+#include "dsp/rate_limits.h"
+
+#include <numeric>
+
+namespace gr::skyprint::adsb {
+namespace {
+constexpr int half_orders = 8;
+constexpr double ringing_us = 2;
+} // namespace
+
+const std::array<const char*, burst_meter::count> burst_meter::names{
+    "carrier_hz",         "preamble_step_deg", "preamble_gain_db", "early_bow_deg",
+    "early_settling_deg", "early_ripple_deg",  "late_turn_hz",     "late_bow_deg",
+    "wander_deg2",        "roughness_deg2",    "droop_db",         "width_ns",
+    "sharpness_pct",      "skew_pct",          "ringing_pct",      "pull_deg",
+    "edge_phase_deg",     "leakage_pct"
+};
+
+burst_meter::burst_meter(double sample_rate)
+    : d_sample_rate(dsp::require_rate("ADS-B", sample_rate, lowest_rate, highest_rate)),
+      d_fit(sample_rate),
+      d_half_length(short_bits * sample_rate / 1e6),
+      d_half(half_orders, 0, d_half_length, d_half_length),
+      d_window((data_start_us + long_bits) * sample_rate / 1e6 + 2 * d_fit.margin() + 2)
+{
+}
+
+burst_meter::coefficients
+burst_meter::measure(const dsp::sample* iq, int length, double frame_start, const frame& bits)
+{
+    if (!(frame_start >= -1 &&
+          frame_start + bits.duration_us() * d_sample_rate / 1e6 <= length + 1))
+        throw std::invalid_argument("the IQ does not hold the whole frame from frame_start on");
+    const double start = load(iq, length, frame_start, bits);
+    const double samples_per_us = d_sample_rate / 1e6;
+    const double carrier = dsp::vectorized([&] {
+        return coarse_carrier(&d_window[start + data_start_us * samples_per_us], samples_per_us);
+    });
+    d_fit.fit(d_window.data(), start, carrier, bits);
+    d_fit.polish(bits);
+
+    coefficients found;
+    measure_curves(found, bits.bit_count == long_bits);
+    measure_pulses(found);
+    return found;
+}
+
+//! Copies the burst, less the DC offset that its margins show. Returns its start in the copy.
+double burst_meter::load(const dsp::sample* iq, int length, double frame_start, const frame& bits)
+{
+    const double samples_per_us = d_sample_rate / 1e6;
+    const double from = frame_start - ringing_us * samples_per_us;
+    const double to = frame_start + (bits.duration_us() + ringing_us) * samples_per_us;
+    dsp::sample total;
+    float energy = 0, quiet = 0;
+    for (int n = 0; n < length; ++n)
+        if (n < from || n > to)
+            total += iq[n], energy += dsp::power_of(iq[n]), ++quiet;
+    const bool is_real = quiet >= 8 && dsp::power_of(total) > 0.25f * quiet * energy;
+    const dsp::sample offset = is_real ? total / quiet : 0;
+
+    const int first = std::floor(frame_start) - d_fit.margin();
+    for (int n = 0; n < int(d_window.size()); ++n)
+        d_window[n] = first + n >= 0 && first + n < length ? iq[first + n] - offset : 0;
+    return frame_start - first;
+}
+
+void burst_meter::measure_curves(coefficients& found, bool is_long) const
+{
+    const burst_fit::data_block data = d_fit.data();
+    const auto project = [&](const float* curve, int order) {
+        const float* shape = d_half.analysis[order];
+        return dsp::measurement{ std::inner_product(shape, shape + d_half_length, curve, 0.0f),
+                                 data.variance };
+    };
+    const double per_sample = d_half.analysis[1][1] - d_half.analysis[1][0];
+    const double to_hz = per_sample * d_sample_rate / dsp::turn;
+    const double to_rms_deg = dsp::degrees_per_radian / std::sqrt(d_half_length);
+
+    const dsp::measurement early_slope = project(data.phase, 1).scaled(to_hz);
+    found[carrier_hz] = { float(data.mixed_cycles * d_sample_rate + early_slope.value),
+                          early_slope.variance };
+    float wander = 0;
+    for (int order = 2; order < half_orders; ++order) {
+        const dsp::measurement bend = project(data.phase, order).scaled(to_rms_deg);
+        if (order <= 4)
+            found[early_bow_deg + order - 2] = bend;
+        wander += dsp::squared(bend.value) - bend.variance;
+    }
+    const float each = found[early_bow_deg].variance;
+    found[wander_deg2] = { wander,
+                           each * (2 * (half_orders - 2) * each + 4 * std::max(wander, 0.0f)) };
+
+    // Droop is the fall of level over a long frame.
+    const double to_droop_db = -dsp::decibels_per_neper * 2 * d_half_length;
+    found[droop_db] = project(data.level, 1).scaled(per_sample * to_droop_db);
+    if (!is_long)
+        return;
+    const int late = data.length - d_half_length;
+    const dsp::measurement late_slope = project(data.phase + late, 1).scaled(to_hz);
+    found[late_turn_hz] = { late_slope.value - early_slope.value, 2 * late_slope.variance };
+    found[late_bow_deg] = project(data.phase + late, 2).scaled(to_rms_deg);
+    const dsp::measurement fall{ project(data.level + late, 0).value - project(data.level, 0).value,
+                                 2 * data.variance };
+    found[droop_db] = fall.scaled(to_droop_db / (late * std::sqrt(d_half_length)));
+}
+
+void burst_meter::measure_pulses(coefficients& found) const
+{
+    const auto real = [](const burst_fit::estimate& e) {
+        return dsp::measurement{ e.value.real(), e.variance };
+    };
+    const auto imag = [](const burst_fit::estimate& e) {
+        return dsp::measurement{ e.value.imag(), e.variance };
+    };
+
+    // Under half the level, it is no preamble: a squelch or another signal took it.
+    const burst_fit::estimate preamble = d_fit.preamble_gain();
+    const float gain = std::abs(preamble.value), variance = preamble.variance / (gain * gain);
+    if (gain > 0.5f) {
+        found[preamble_step_deg] =
+            dsp::measurement{ std::arg(preamble.value), variance }.scaled(dsp::degrees_per_radian);
+        found[preamble_gain_db] =
+            dsp::measurement{ std::log(gain), variance }.scaled(dsp::decibels_per_neper);
+    }
+
+    const burst_fit::estimate edges = d_fit.shape(shape_basis::edges);
+    found[roughness_deg2] = d_fit.phase_roughness().scaled(dsp::squared(dsp::degrees_per_radian));
+    found[width_ns] = real(edges).scaled(1e3 * chip_us / 2);
+    found[sharpness_pct] = real(d_fit.shape(shape_basis::sharpness)).scaled(-100);
+    found[skew_pct] = real(d_fit.shape(shape_basis::skew)).scaled(100);
+    found[ringing_pct] = real(d_fit.shape(shape_basis::ringing)).scaled(100);
+    found[pull_deg] = imag(d_fit.shape(shape_basis::delay)).scaled(-dsp::degrees_per_radian);
+    found[edge_phase_deg] = imag(edges).scaled(dsp::degrees_per_radian);
+    found[leakage_pct] = real(d_fit.leakage()).scaled(100);
+}
+
+} // namespace gr::skyprint::adsb

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "burst_fit.h"
+#include "demodulator.h"
+#include "frame_checker.h"
+#include "preamble_detector.h"
+
+namespace gr::skyprint::adsb {
+
+struct decoded_burst {
+    checked_frame frame;
+    double start;          //!< of the first pulse, in samples
+    double carrier_cycles; //!< a sample
+    float pulse_power;
+    float noise_power; //!< a sample
+    bool disturbed;    //!< something else was on the air during part of it
+};
+
+/*!
+ * Decodes every burst in a stretch of samples, strongest first. Each one is subtracted as it
+ * is found, and its surroundings are searched again for what it covered.
+ */
+class burst_search
+{
+public:
+    explicit burst_search(double sample_rate);
+
+    //! A stretch of the stream, which the search changes.
+    struct stretch {
+        dsp::sample* samples;
+        float* power; //!< as `preamble_detector` measures it
+        //! Bursts may start in [earliest, end), and before `fresh` all were sought already.
+        int earliest, fresh, end;
+        float noise_power;
+        double time_s;
+    };
+
+    const preamble_detector& detector() const { return d_detector; }
+    //! The samples that a long burst spans, with all that is read around it.
+    int reach() const { return d_reach; }
+    //! `found` holds the bursts already known in the stretch, and gains the others.
+    void run(const stretch& where, std::vector<decoded_burst>& found);
+
+private:
+    void try_candidates(std::vector<decoded_burst>& found);
+    std::optional<checked_frame> decode(const candidate& at);
+    void take_out(const frame& bits);
+    void rescan(int from, int to);
+    bool is_disturbed(const frame& bits) const;
+
+    double d_samples_per_us;
+    preamble_detector d_detector;
+    demodulator d_demodulator;
+    frame_checker d_checker;
+    burst_fit d_fit;
+    int d_reach;
+
+    stretch d_where{};
+    int d_attempts_left = 0;
+    std::vector<candidate> d_candidates;
+};
+
+} // namespace gr::skyprint::adsb

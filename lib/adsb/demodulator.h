@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "dsp/arithmetic.h"
+#include "frame.h"
+
+#include <vector>
+
+namespace gr::skyprint::adsb {
+
+/*!
+ * Coherent soft demodulation of one burst, at 2 to 4.8 MS/s.
+ *
+ * With g the received chip, bit m adds (g(t) + g(t - T)) / 2, whatever its value, and
+ * b q(t) / 2, where q = g(t) - g(t - T) and b is +-1. Filtering the samples with q gives
+ *
+ *     difference[m] = c[m] (gain[m] b[m] + overlap[m-1] b[m-1] + overlap[m] b[m+1]) + noise
+ *
+ * for a carrier c. Gain and overlap depend on where the samples fall in the bit. At 2 MS/s
+ * they can fall on the chip edges, where a run of equal bits gives no difference at all, so a
+ * two-state sequence detector takes the place of a slicer.
+ *
+ * The carrier is a moving average of nearby pulses, never one phase for the whole burst: real
+ * transponders step, swing and wander.
+ */
+class demodulator
+{
+public:
+    explicit demodulator(double sample_rate);
+
+    //! How far it reads before a burst's start and after the end of a long one, in samples.
+    static constexpr int margin = 24;
+
+    //! Takes up the burst that starts near `samples[start]`.
+    void acquire(const dsp::sample* samples, double start);
+    //! A first look at the bit that gives the frame's length.
+    bool seems_long() const;
+    //! Log-likelihood ratios of the bits, positive for one.
+    const float* detect(int bit_count);
+    //! Takes all certainty from the leading bits that hold no pulse.
+    void erase_missing_start();
+    //! Corrects timing and carrier by the bits last detected, ready to detect again.
+    void refine();
+
+    double start() const { return d_origin + d_start; }
+    double carrier_cycles() const { return d_carrier_cycles; }
+    //! Of the bits last detected: their power over that of everything else.
+    float signal_to_rest() const { return d_signal_to_rest; }
+
+private:
+    static constexpr int taps = 8;
+    static constexpr int phases = 64;
+    static constexpr int pad = dsp::lanes;
+
+    //! One value a bit, with zeros on both sides for moving averages to run into.
+    struct alignas(64) per_bit {
+        float values[pad + long_bits + pad]{};
+        float& operator[](int bit) { return values[pad + bit]; }
+        float operator[](int bit) const { return values[pad + bit]; }
+        float* data() { return values + pad; }
+    };
+    struct complex_per_bit {
+        per_bit real, imag;
+        dsp::sample operator[](int bit) const { return { real[bit], imag[bit] }; }
+        void set(int bit, dsp::sample x) { real[bit] = x.real(), imag[bit] = x.imag(); }
+    };
+    //! The filters for one position of the samples within a bit. Taps are doubled for I and Q.
+    struct alignas(64) bit_filter {
+        float difference[2 * taps], sum[2 * taps], slope[2 * taps];
+        float gain, overlap, silence_before, silence_after;
+        float gain_slope, overlap_slope, curvature;
+    };
+
+    void filter_bits();
+    void follow_carrier(int bit_count);
+    void run_trellis();
+    void weigh_by_local_noise();
+    const dsp::sample* first_tap(int bit) const { return d_baseband.data() + d_first_tap[bit]; }
+
+    double d_samples_per_us;
+    std::vector<bit_filter> d_filters;
+
+    std::vector<dsp::sample> d_baseband;
+    int d_origin = 0;
+    double d_start = 0;
+    double d_carrier_cycles = 0;
+    int d_bit_count = long_bits;
+    bool d_bits_known = false;
+    float d_amplitude = 0;
+    float d_signal_to_rest = 0;
+
+    int d_first_tap[long_bits], d_phase[long_bits];
+    complex_per_bit d_difference, d_sum, d_carrier;
+    per_bit d_gain, d_overlap, d_in_phase, d_quadrature, d_soft, d_bits;
+};
+
+} // namespace gr::skyprint::adsb

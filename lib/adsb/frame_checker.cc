@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "frame_checker.h"
+
+#include "dsp/arithmetic.h"
+
+namespace gr::skyprint::adsb {
+namespace {
+
+constexpr int format_bits = 5;
+constexpr int interrogator_bits = 7;
+constexpr uint32_t last_interrogator = 79;
+constexpr double address_memory_s = 60;
+
+// ln(2^24) is 16.6, so the worst frame accepted is still e^7 times more likely right than wrong.
+constexpr float repair_budget = 9.6f;
+// An unrepaired squitter proves itself unless the bits are close to guesses.
+constexpr float new_address_budget = 12.0f;
+// An interrogator code leaves only 17 bits of the check.
+constexpr float interrogated_penalty = 5.0f;
+constexpr float interrogated_new_address_budget = 1.0f;
+// Nothing checks the code itself, so its bits must be this sure.
+constexpr float interrogator_certainty = 6.0f;
+// By how much one known address must fit better than another.
+constexpr float address_margin = 7.0f;
+
+constexpr int most_suspects = 20;
+constexpr int most_reply_suspects = 5;
+
+//! DF18 senders are kept apart, so that a relay's addresses vouch for no other format.
+uint32_t sender_of(const frame& heard)
+{
+    return heard.address() | (heard.format() == 18 ? 1 << 24 : 0);
+}
+
+bool code_is_sure(const float* soft)
+{
+    return std::all_of(soft + short_bits - interrogator_bits, soft + short_bits, [](float bit) {
+        return std::abs(bit) >= interrogator_certainty;
+    });
+}
+
+//! ln Z. ln(1 + exp(-x)) is within 0.01 of this rational function.
+float doubt_of(const float* soft, int bit_count)
+{
+    return dsp::vectorized([&] {
+        float each[long_bits];
+        dsp::for_each_lane(dsp::padded(bit_count), [&](int i) {
+            const float x = std::abs(soft[i]);
+            const float doubt = 0.6931f / (1 + x * (0.72f + x * (0.37f + x * x * 0.125f)));
+            each[i] = i < bit_count ? doubt : 0;
+        });
+        return dsp::sum(each, dsp::padded(bit_count));
+    });
+}
+
+} // namespace
+
+//! The hard bits under one guess of the format, and the least reliable of the others.
+class frame_checker::reading
+{
+public:
+    reading(const frame& guess, const float* soft, float budget)
+        : d_bits(guess),
+          d_syndrome(guess.syndrome()),
+          d_soft(soft)
+    {
+        for (int i = format_bits; i < guess.bit_count; ++i) {
+            d_suspects[d_suspect_count] = i;
+            d_suspect_count += std::abs(soft[i]) <= budget;
+        }
+        std::sort(d_suspects.begin(), d_suspects.begin() + d_suspect_count, [&](int a, int b) {
+            return std::pair(certainty(a), a) < std::pair(certainty(b), b);
+        });
+        d_suspect_count = std::min(d_suspect_count, most_suspects);
+    }
+
+    const float* soft() const { return d_soft; }
+    int suspect_count() const { return d_suspect_count; }
+    float certainty(int bit) const { return std::abs(d_soft[bit]); }
+
+    // In these, `flips` has one bit for each suspect.
+    float cost(uint32_t flips) const
+    {
+        float total = 0;
+        for_each_bit(flips, [&](int bit) { total += certainty(bit); });
+        return total;
+    }
+
+    uint32_t syndrome(uint32_t flips) const
+    {
+        uint32_t total = d_syndrome;
+        for_each_bit(flips, [&](int bit) { total ^= syndrome_of_bit(bit, d_bits.bit_count); });
+        return total;
+    }
+
+    frame flipped(uint32_t flips) const
+    {
+        frame repaired = d_bits;
+        for_each_bit(flips, [&](int bit) { repaired.flip(bit); });
+        return repaired;
+    }
+
+    //! The flips that clear the syndrome's `checked` bits, by elimination over GF(2).
+    std::optional<uint32_t> solve(uint32_t checked) const
+    {
+        struct row {
+            uint32_t change, flips;
+        };
+        std::array<row, 24> by_leading_bit{};
+        const auto leading_bit = [](uint32_t x) { return 31 - __builtin_clz(x); };
+        const auto reduce = [&](row r) {
+            while (r.change && by_leading_bit[leading_bit(r.change)].change) {
+                const row& pivot = by_leading_bit[leading_bit(r.change)];
+                r = { r.change ^ pivot.change, r.flips ^ pivot.flips };
+            }
+            return r;
+        };
+        row rest{ d_syndrome & checked, 0 };
+        for (int i = 0; i < d_suspect_count && rest.change; ++i) {
+            const row r =
+                reduce({ syndrome_of_bit(d_suspects[i], d_bits.bit_count) & checked, 1u << i });
+            if (r.change)
+                by_leading_bit[leading_bit(r.change)] = r;
+            rest = reduce(rest);
+        }
+        return rest.change ? std::nullopt : std::optional(rest.flips);
+    }
+
+private:
+    template <class Visit>
+    void for_each_bit(uint32_t flips, const Visit& visit) const
+    {
+        for (; flips; flips &= flips - 1)
+            visit(d_suspects[__builtin_ctz(flips)]);
+    }
+
+    frame d_bits;
+    uint32_t d_syndrome;
+    const float* d_soft;
+    std::array<uint8_t, long_bits> d_suspects;
+    int d_suspect_count = 0;
+};
+
+std::optional<checked_frame> frame_checker::check(const float* soft, int bit_count, double time_s)
+{
+    d_now_s = std::max(d_now_s, time_s);
+    forget_silent_senders();
+
+    const frame hard = frame::from_signs(soft, bit_count);
+    const float doubt = doubt_of(soft, bit_count);
+    if (doubt > new_address_budget)
+        return std::nullopt;
+
+    const auto accept = [&](const frame& bits) {
+        if (!bits.address_is_overlaid())
+            d_last_heard_s[sender_of(bits)] = d_now_s;
+        int corrected = 0;
+        for (int i = 0; i < bits.byte_count(); ++i)
+            corrected += __builtin_popcount(bits.bytes[i] ^ hard.bytes[i]);
+        return checked_frame{ bits, corrected };
+    };
+
+    const bool is_long = bit_count == long_bits;
+    if (!hard.address_is_overlaid() && hard.bit(0) == is_long && hard.address() != 0) {
+        const uint32_t syndrome = hard.syndrome();
+        if (syndrome == 0 || (!is_long && syndrome <= last_interrogator &&
+                              doubt <= interrogated_new_address_budget && code_is_sure(soft)))
+            return accept(hard);
+    }
+
+    constexpr std::array<int, 7> long_formats{ 17, 18, 20, 21, 16, 19, 24 };
+    constexpr std::array<int, 4> short_formats{ 11, 0, 4, 5 };
+    const int* formats = is_long ? long_formats.data() : short_formats.data();
+    for (size_t i = 0; i < (is_long ? long_formats.size() : short_formats.size()); ++i) {
+        const int format = formats[i];
+        frame guess = hard;
+        float budget = repair_budget - doubt;
+        for (int bit = 0; bit < (format == 24 ? 2 : format_bits); ++bit) {
+            if (guess.bit(bit) != (format >> (format_bits - 1 - bit) & 1)) {
+                guess.flip(bit);
+                budget -= std::abs(soft[bit]);
+            }
+        }
+        // Rare formats must not win against common ones on a coin toss.
+        if (format == 19 || format == 24)
+            budget -= 4;
+        if (budget < 0)
+            continue;
+        const reading bits(guess, soft, budget);
+        const auto repaired = guess.address_is_overlaid() ? repair_reply(bits, budget)
+                              : format == 11              ? repair_all_call(bits, budget)
+                                                          : repair_squitter(bits, budget);
+        if (repaired)
+            return accept(*repaired);
+    }
+    return std::nullopt;
+}
+
+std::optional<frame> frame_checker::repair_squitter(const reading& bits, float budget) const
+{
+    const auto flips = bits.solve(0xFFFFFF);
+    if (!flips || bits.cost(*flips) > budget)
+        return std::nullopt;
+    const frame repaired = bits.flipped(*flips);
+    return heard_lately(sender_of(repaired)) ? std::optional(repaired) : std::nullopt;
+}
+
+std::optional<frame> frame_checker::repair_all_call(const reading& bits, float budget) const
+{
+    // Few interrogator codes are as likely as none, but a sure bit outweighs that.
+    if (auto unsolicited = repair_squitter(bits, std::min(budget, interrogator_certainty)))
+        return unsolicited;
+
+    const auto flips = bits.solve(0xFFFFFF >> interrogator_bits << interrogator_bits);
+    if (!flips || bits.syndrome(*flips) > last_interrogator || !code_is_sure(bits.soft()) ||
+        bits.cost(*flips) > budget - interrogated_penalty)
+        return std::nullopt;
+    const frame repaired = bits.flipped(*flips);
+    return heard_lately(sender_of(repaired)) ? std::optional(repaired) : std::nullopt;
+}
+
+std::optional<frame> frame_checker::repair_reply(const reading& bits, float budget) const
+{
+    // Every address known is one more way for a wrong reading to pass.
+    budget -= std::log(float(d_last_heard_s.size() + 1));
+    if (budget < 0)
+        return std::nullopt;
+
+    std::optional<uint32_t> best;
+    float best_cost = INFINITY, second_cost = INFINITY;
+    const int suspects = std::min(bits.suspect_count(), most_reply_suspects);
+    for (uint32_t flips = 0; flips < 1u << suspects; ++flips) {
+        const float cost = bits.cost(flips);
+        if (cost > budget + address_margin || !heard_lately(bits.syndrome(flips)))
+            continue;
+        second_cost = std::min(second_cost, std::max(cost, best_cost));
+        if (cost < best_cost)
+            best_cost = cost, best = flips;
+    }
+    if (best_cost > budget || second_cost - best_cost < address_margin)
+        return std::nullopt;
+    return bits.flipped(*best);
+}
+
+bool frame_checker::heard_lately(uint32_t sender) const
+{
+    const auto found = d_last_heard_s.find(sender);
+    return found != d_last_heard_s.end() && d_now_s - found->second <= address_memory_s;
+}
+
+void frame_checker::forget_silent_senders()
+{
+    if (d_now_s < d_next_sweep_s)
+        return;
+    d_next_sweep_s = d_now_s + address_memory_s / 6;
+    for (auto it = d_last_heard_s.begin(); it != d_last_heard_s.end();)
+        it = d_now_s - it->second > address_memory_s ? d_last_heard_s.erase(it) : std::next(it);
+}
+
+} // namespace gr::skyprint::adsb

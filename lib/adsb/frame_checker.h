@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "frame.h"
+
+#include <optional>
+#include <unordered_map>
+
+namespace gr::skyprint::adsb {
+
+struct checked_frame {
+    frame bits;
+    int corrected_bits = 0;
+};
+
+/*!
+ * Decides which frame, if any, a run of soft bits is.
+ *
+ * Soft bits are log-likelihood ratios, so a candidate that flips some of them has the
+ * probability exp(-cost) / Z, where cost sums the flipped magnitudes and Z is the product of
+ * 1 + exp(-magnitude) over all bits. The other readings pass the 24-bit check by chance, once
+ * in 2^24 for each value that it may take. A candidate is accepted when it is far more
+ * probable than that, which lets a weak burst have deep repair and denies it to a garbled one.
+ *
+ * Only a frame that needed no repair and names its sender in the clear adds an address.
+ * Repaired frames, and those with the address laid over the parity, need one heard lately.
+ */
+class frame_checker
+{
+public:
+    //! `soft` holds `bit_count` values, padded; positive means one.
+    std::optional<checked_frame> check(const float* soft, int bit_count, double time_s);
+
+private:
+    class reading;
+
+    std::optional<frame> repair_squitter(const reading& bits, float budget) const;
+    std::optional<frame> repair_all_call(const reading& bits, float budget) const;
+    std::optional<frame> repair_reply(const reading& bits, float budget) const;
+    bool heard_lately(uint32_t sender) const;
+    void forget_silent_senders();
+
+    std::unordered_map<uint32_t, double> d_last_heard_s;
+    double d_now_s = 0;
+    double d_next_sweep_s = 0;
+};
+
+} // namespace gr::skyprint::adsb

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "noise_floor.h"
+
+namespace gr::skyprint::adsb {
+namespace {
+
+constexpr int block_values = 32;
+constexpr int most_blocks = longest_floor_stretch / block_values;
+
+//! Marks with one the blocks that hold only noise, and returns how many they are.
+//! It climbs from the quietest block until it has the whole cluster around that.
+float mark_quiet(const float* level, float* is_quiet, int blocks)
+{
+    float typical = level[0];
+#pragma omp simd reduction(min : typical)
+    for (int i = 0; i < blocks; ++i)
+        typical = level[i] < typical ? level[i] : typical;
+    float count = 1;
+    for (int round = 0; round < 5; ++round) {
+        const float limit = 1.9f * typical;
+        dsp::for_each_lane(blocks, [&](int i) { is_quiet[i] = level[i] <= limit ? 1 : 0; });
+        count = dsp::sum(is_quiet, most_blocks);
+        typical = dsp::dot(level, is_quiet, most_blocks) / count;
+    }
+    return count;
+}
+
+} // namespace
+
+dsp::sample quiet_mean(const dsp::sample* samples, int count)
+{
+    // One block in four is plenty.
+    constexpr int stride = 2 * block_values;
+    const int blocks = count / stride;
+    return dsp::vectorized([&] {
+        float real[most_blocks]{}, imag[most_blocks]{}, level[most_blocks]{},
+            is_quiet[most_blocks]{};
+        for (int i = 0; i < blocks; ++i) {
+            const float* block = dsp::floats(samples + i * stride);
+            const auto values = [&](int at) { return dsp::load<dsp::float8>(block + at); };
+            const dsp::float2 mean = dsp::sum_pairs(block_values, values) * (2.f / block_values);
+            const dsp::float8 centre = __builtin_shufflevector(mean, mean, 0, 1, 0, 1, 0, 1, 0, 1);
+            const dsp::float2 spread = dsp::sum_pairs(
+                block_values, [&](int at) { return dsp::squared(values(at) - centre); });
+            real[i] = mean[0], imag[i] = mean[1], level[i] = spread[0] + spread[1];
+        }
+        const float quiet = mark_quiet(level, is_quiet, blocks);
+        return dsp::sample(dsp::dot(real, is_quiet, most_blocks),
+                           dsp::dot(imag, is_quiet, most_blocks)) /
+               quiet;
+    });
+}
+
+float quiet_level(const float* power, int count)
+{
+    const int blocks = count / block_values;
+    return dsp::vectorized([&] {
+        float level[most_blocks]{}, is_quiet[most_blocks]{};
+        for (int i = 0; i < blocks; ++i)
+            level[i] = dsp::sum(power + i * block_values, block_values) / block_values;
+        const float quiet = mark_quiet(level, is_quiet, blocks);
+        // A noiseless or zero-filled stretch still needs a threshold above nothing.
+        const float lowest = 1e-5f * dsp::sum(level, most_blocks) / blocks + 1e-30f;
+        return std::max(dsp::dot(level, is_quiet, most_blocks) / quiet, lowest);
+    });
+}
+
+} // namespace gr::skyprint::adsb

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "receiver.h"
+
+#include "dsp/clipping.h"
+#include "dsp/rate_limits.h"
+#include "noise_floor.h"
+
+namespace gr::skyprint::adsb {
+namespace {
+
+constexpr int chunk = 8192;
+constexpr double highest_working_rate = 4.8e6;
+constexpr double iq_margin_us = 8;
+// Room for the filters and vector loops that read a little past either end of the buffers.
+constexpr int slack = 64;
+
+dsp::decimator decimator_for(double sample_rate)
+{
+    dsp::require_rate("ADS-B", sample_rate, lowest_rate, highest_rate);
+    const int factor = std::ceil(sample_rate / highest_working_rate);
+    return { factor, dsp::low_pass_taps(0.53 / factor, factor > 1 ? 4 * factor - 1 : 0, 45) };
+}
+
+} // namespace
+
+// Before each chunk the buffers keep three bursts' length of the last one: one that is still to
+// be searched, and two in which a subtraction may yet uncover something.
+receiver::receiver(double sample_rate)
+    : d_sample_rate(sample_rate),
+      d_decimator(decimator_for(sample_rate)),
+      d_working_rate(sample_rate / d_decimator.factor()),
+      d_search(d_working_rate),
+      d_history(slack + 3 * d_search.reach()),
+      d_samples(d_history + chunk + slack),
+      d_power(2 * d_samples.size())
+{
+    restart(0);
+}
+
+void receiver::restart(int64_t position)
+{
+    d_input.restart(position, d_decimator.reach());
+    d_chunk_position = d_stream_end = position;
+    std::fill(d_samples.begin(), d_samples.end(), 0);
+    std::fill(d_power.begin(), d_power.end(), 0);
+    d_recent.clear();
+    d_reported = 0;
+}
+
+int64_t receiver::input_needed() const
+{
+    return d_chunk_position + chunk * d_decimator.factor() + d_decimator.reach() - d_input.end();
+}
+
+void receiver::push(const dsp::sample* samples, int64_t count, std::vector<burst>& found)
+{
+    while (count > 0) {
+        const int taken = std::min(count, input_needed());
+        dsp::copy_finite(samples, d_input.extend(taken), taken);
+        d_stream_end += taken;
+        samples += taken;
+        count -= taken;
+        if (input_needed() == 0)
+            process_chunk(found);
+    }
+}
+
+void receiver::flush(std::vector<burst>& found)
+{
+    skip(0, found);
+}
+
+void receiver::skip(int64_t count, std::vector<burst>& found)
+{
+    while (d_chunk_position - d_history * d_decimator.factor() < d_stream_end) {
+        const int64_t missing = input_needed();
+        std::fill_n(d_input.extend(missing), missing, d_dc_offset);
+        process_chunk(found);
+    }
+    restart(d_stream_end + count);
+}
+
+void receiver::load_chunk()
+{
+    std::copy_n(d_samples.begin() + chunk, d_history, d_samples.begin());
+    std::copy_n(d_power.begin() + 2 * chunk, 2 * d_history, d_power.begin());
+
+    dsp::sample* fresh = d_samples.data() + d_history;
+    const dsp::sample* source = d_input.at(d_chunk_position);
+    if (d_decimator.factor() > 1) {
+        d_decimator.run(source, fresh, chunk);
+        source = fresh;
+    }
+    const int heard =
+        std::clamp<int64_t>((d_stream_end - d_chunk_position) / d_decimator.factor(), 0, chunk);
+    const bool enough_heard = heard >= shortest_floor_stretch;
+    if (enough_heard)
+        d_dc_offset = quiet_mean(source, heard);
+    dsp::vectorized([&] {
+        const float re = d_dc_offset.real(), im = d_dc_offset.imag();
+        const dsp::float8 offset{ re, im, re, im, re, im, re, im };
+        for (int i = 0; i < chunk; i += 4)
+            dsp::store(fresh + i, dsp::load<dsp::float8>(source + i) - offset);
+    });
+    std::fill(fresh + heard, fresh + chunk, 0);
+
+    // The end of the last chunk was measured before these samples were known.
+    const int first = d_history - dsp::lanes;
+    d_search.detector().measure_power(&d_samples[first], &d_power[2 * first], chunk + dsp::lanes);
+    if (enough_heard)
+        d_noise_power = quiet_level(&d_power[2 * d_history], 2 * heard);
+}
+
+void receiver::process_chunk(std::vector<burst>& found)
+{
+    load_chunk();
+    const int reach = d_search.reach(), end = d_history + chunk - reach;
+    d_search.run({ d_samples.data(),
+                   d_power.data(),
+                   slack,
+                   d_history - reach,
+                   end,
+                   d_noise_power,
+                   d_chunk_position / d_sample_rate },
+                 d_recent);
+
+    std::sort(d_recent.begin() + d_reported, d_recent.end(), [](const auto& a, const auto& b) {
+        return a.start < b.start;
+    });
+    // Later chunks search back no further than this, and so leave earlier bursts as they are.
+    const int settled = slack + chunk - 2;
+    for (; d_reported < d_recent.size() && d_recent[d_reported].start < settled; ++d_reported)
+        found.push_back(describe(d_recent[d_reported]));
+
+    for (decoded_burst& each : d_recent)
+        each.start -= chunk;
+    const auto still_matters = std::find_if(
+        d_recent.begin(), d_recent.end(), [&](const auto& each) { return each.start > -reach; });
+    d_reported -= still_matters - d_recent.begin();
+    d_recent.erase(d_recent.begin(), still_matters);
+
+    d_chunk_position += chunk * d_decimator.factor();
+    d_input.discard_before(d_chunk_position - d_history * d_decimator.factor());
+}
+
+burst receiver::describe(const decoded_burst& decoded) const
+{
+    const auto end_of = [&](const decoded_burst& each) {
+        return each.start + each.frame.bits.duration_us() * d_working_rate / 1e6;
+    };
+    const bool collided = std::any_of(d_recent.begin(), d_recent.end(), [&](const auto& other) {
+        return &other != &decoded && other.start < end_of(decoded) && decoded.start < end_of(other);
+    });
+
+    const double samples_per_us = d_sample_rate / 1e6;
+    const double start = (decoded.start - d_history) * d_decimator.factor();
+    const int first = std::floor(start - iq_margin_us * samples_per_us);
+    const int length = (decoded.frame.bits.duration_us() + 2 * iq_margin_us) * samples_per_us + 1;
+    const double noise_power = decoded.noise_power * 2e6 / d_working_rate;
+
+    burst heard;
+    heard.bits = decoded.frame.bits;
+    heard.corrected_bits = decoded.frame.corrected_bits;
+    heard.first_sample = d_chunk_position + first;
+    heard.iq = d_input.slice(heard.first_sample, heard.first_sample + length);
+    heard.frame_start = start - first;
+    heard.carrier_hz = decoded.carrier_cycles * d_working_rate;
+    heard.level_dbfs = dsp::decibels(decoded.pulse_power);
+    heard.noise_dbfs = dsp::decibels(noise_power);
+    heard.snr_db = heard.level_dbfs - heard.noise_dbfs;
+    heard.clipped = dsp::is_clipped(dsp::floats(heard.iq.data()), 2 * length);
+    heard.overlapped = collided || decoded.disturbed;
+    return heard;
+}
+
+} // namespace gr::skyprint::adsb

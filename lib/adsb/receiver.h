@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "burst_search.h"
+#include "dsp/low_pass.h"
+#include "dsp/sample_window.h"
+
+namespace gr::skyprint::adsb {
+
+struct burst {
+    frame bits;
+    int corrected_bits;
+    //! The burst as it came in, with a margin.
+    std::vector<dsp::sample> iq;
+    int64_t first_sample; //!< where `iq` starts in the stream
+    double frame_start;   //!< where the first pulse starts in `iq`
+    double carrier_hz;
+    double snr_db; //!< pulse power over the noise in 2 MHz
+    double level_dbfs;
+    double noise_dbfs; //!< in 2 MHz
+    bool clipped;
+    bool overlapped;
+};
+
+/*!
+ * Mode S bursts from a stream of IQ, in order of time.
+ *
+ * It works on chunks at fixed places in the stream, so how the samples are handed in has no
+ * effect on the result. Rates above 4.8 MS/s are decimated for decoding only.
+ */
+class receiver
+{
+public:
+    explicit receiver(double sample_rate);
+
+    void push(const dsp::sample* samples, int64_t count, std::vector<burst>& found);
+    //! Reports the rest, as if silence followed.
+    void flush(std::vector<burst>& found);
+    //! Flushes, then carries on `count` samples later in the stream.
+    void skip(int64_t count, std::vector<burst>& found);
+
+private:
+    void restart(int64_t position);
+    int64_t input_needed() const;
+    void process_chunk(std::vector<burst>& found);
+    void load_chunk();
+    burst describe(const decoded_burst& decoded) const;
+
+    double d_sample_rate;
+    dsp::decimator d_decimator;
+    double d_working_rate;
+    burst_search d_search;
+    int d_history;
+
+    dsp::sample_window<dsp::sample> d_input;
+    int64_t d_chunk_position = 0; //!< in the input, of the next chunk to load
+    int64_t d_stream_end = 0;
+    std::vector<dsp::sample> d_samples;
+    std::vector<float> d_power;
+    dsp::sample d_dc_offset;
+    float d_noise_power = 0;
+    std::vector<decoded_burst> d_recent;
+    size_t d_reported = 0; //!< how many of the recent bursts, oldest first
+};
+
+} // namespace gr::skyprint::adsb
