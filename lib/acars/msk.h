@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "dsp/sync_search.h"
+#include "frame.h"
+
+namespace gr::skyprint::acars {
+
+constexpr double centre_tone_hz = 1800;
+
+//! The ideal audio for known bits: sin(2 pi cycles), with pre-key before and after them.
+class msk_waveform
+{
+public:
+    explicit msk_waveform(const std::vector<bool>& bits);
+
+    //! `position` counts bits from the start of the first.
+    double cycles(double position) const;
+    //! Whether the tone is 1,200 Hz there, which marks a change of bit.
+    bool is_low(double position) const;
+
+private:
+    std::vector<int> d_changes_before;
+};
+
+/*!
+ * The matched filter for one bit of MSK: half a cosine, two bits long, around 1,800 Hz.
+ *
+ * Each bit is a whole or half a cycle, so at the end of a bit the audio's phase is the bit
+ * itself. The filter's output there has the bit along one axis, free of its neighbours, which
+ * appear only across it.
+ */
+class msk_filter
+{
+public:
+    //! `sample_rate` is a channel's, below 32 kS/s.
+    explicit msk_filter(double sample_rate);
+
+    //! How many samples it reads on either side.
+    static constexpr int reach = 16;
+
+    double samples_per_bit() const { return d_samples_per_bit; }
+    dsp::sample at(const float* audio, double position) const;
+    void run(const float* audio, dsp::sample* out, int count) const;
+    //! Its output over the sync characters, from the start of the `+`.
+    std::vector<dsp::sync_search::point> sync_pattern() const;
+
+private:
+    static constexpr int phases = 64;
+    struct taps {
+        float real[2 * reach], imag[2 * reach];
+    };
+
+    double d_samples_per_bit;
+    std::vector<taps> d_taps;
+};
+
+} // namespace gr::skyprint::acars
