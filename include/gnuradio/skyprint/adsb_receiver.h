@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/block.h>
+#include <gnuradio/skyprint/api.h>
+
+namespace gr::skyprint {
+
+/*!
+ * \brief Decodes Mode S and ADS-B from IQ centred on 1090 MHz.
+ *
+ * Port "out" gives one PDU a burst, in order of time: the frame, what was measured, and the
+ * IQ. There is no threshold to set, and the input may have any scale.
+ */
+class SKYPRINT_API adsb_receiver : virtual public gr::block
+{
+public:
+    using sptr = std::shared_ptr<adsb_receiver>;
+
+    /*!
+     * \param sample_rate 2 to 100 MS/s
+     * \param measure attach the coefficients that the built-in fingerprint needs
+     * \param overload "wait" stalls the input while blocks downstream are behind; "shed" drops it
+     * \param station the name of this receiver, or empty
+     */
+    static sptr make(double sample_rate,
+                     bool measure = true,
+                     const std::string& overload = "wait",
+                     const std::string& station = "");
+};
+
+} // namespace gr::skyprint

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/block.h>
+#include <gnuradio/skyprint/api.h>
+
+namespace gr::skyprint {
+
+/*!
+ * \brief Delay-multiply demodulator for one ACARS channel at 0 Hz.
+ *
+ * The output is positive over a bit that equals the one before it. It has no delay: output n
+ * stands for input n * decimation.
+ */
+class SKYPRINT_API am_msk_demod : virtual public gr::block
+{
+public:
+    using sptr = std::shared_ptr<am_msk_demod>;
+
+    //! `sample_rate / decimation` must be 12 to 500 kS/s.
+    static sptr make(double sample_rate = 400e3, int decimation = 10);
+};
+
+} // namespace gr::skyprint

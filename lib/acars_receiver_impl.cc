@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include <gnuradio/io_signature.h>
+#include <gnuradio/skyprint/acars_receiver.h>
+
+#include "acars/burst_meter.h"
+#include "acars/receiver.h"
+#include "runtime/acars_metadata.h"
+#include "runtime/burst_block.h"
+
+namespace gr::skyprint {
+namespace {
+
+constexpr int most_audio_channels = 64;
+
+io_signature::sptr inputs_for(int audio_channels)
+{
+    if (audio_channels < 0 || audio_channels > most_audio_channels)
+        throw std::invalid_argument("ACARS takes up to " + std::to_string(most_audio_channels) +
+                                    " channels of audio");
+    return audio_channels ? io_signature::make(audio_channels, audio_channels, sizeof(float))
+                          : io_signature::make(1, 1, sizeof(gr_complex));
+}
+
+std::vector<double> offsets_for(double sample_rate,
+                                double center_hz,
+                                std::vector<double> channels_hz,
+                                int audio_channels)
+{
+    if (audio_channels) {
+        if (!channels_hz.empty() && int(channels_hz.size()) != audio_channels)
+            throw std::invalid_argument("name a frequency for each of the " +
+                                        std::to_string(audio_channels) +
+                                        " audio channels, or for none");
+        return std::vector(audio_channels, 0.0);
+    }
+    if (!(center_hz >= 0 && center_hz < 1e11))
+        throw std::invalid_argument("the centre frequency must be in Hz, such as 131.5e6");
+    if (center_hz == 0 && !channels_hz.empty())
+        throw std::invalid_argument("channels can be placed only with the centre frequency");
+    if (channels_hz.empty())
+        return center_hz ? acars::channels_in_band(sample_rate, center_hz) : std::vector{ 0.0 };
+    for (double& channel : channels_hz)
+        channel -= center_hz;
+    return channels_hz;
+}
+
+} // namespace
+
+class acars_receiver_impl : public acars_receiver, public receiver_block
+{
+public:
+    acars_receiver_impl(double sample_rate,
+                        double center_hz,
+                        const std::vector<double>& channels_hz,
+                        int audio_channels,
+                        bool measure,
+                        const std::string& overload,
+                        const std::string& station)
+        : gr::block("acars_receiver", inputs_for(audio_channels), io_signature::make(0, 0, 0)),
+          receiver_block(sample_rate, overload, station, backlog_limit),
+          d_sample_rate(sample_rate),
+          d_kind(audio_channels ? acars::signal_kind::audio : acars::signal_kind::iq),
+          d_frequencies_hz(channels_hz),
+          d_receiver(sample_rate,
+                     d_kind,
+                     offsets_for(sample_rate, center_hz, channels_hz, audio_channels)),
+          d_audio(audio_channels)
+    {
+        if (!audio_channels && center_hz && channels_hz.empty())
+            for (double offset : acars::channels_in_band(sample_rate, center_hz))
+                d_frequencies_hz.push_back(center_hz + offset);
+        if (measure)
+            d_meter.emplace(d_receiver.channel_rate(), d_kind);
+    }
+
+private:
+    // Above the 100 that GNU Radio leaves waiting at a port with no handler.
+    static constexpr size_t backlog_limit = 128;
+
+    void receive(const gr_vector_const_void_star& inputs, int count) override
+    {
+        std::vector samples{ static_cast<const gr_complex*>(inputs[0]) };
+        samples.resize(inputs.size());
+        for (size_t i = 0; i < d_audio.size(); ++i) {
+            const float* audio = static_cast<const float*>(inputs[i]);
+            d_audio[i].assign(audio, audio + count);
+            samples[i] = d_audio[i].data();
+        }
+        d_receiver.push(samples, count, d_found);
+        publish_found();
+    }
+
+    void skip(int count) override
+    {
+        d_receiver.skip(count, d_found);
+        publish_found();
+    }
+
+    void publish_found()
+    {
+        for (const acars::burst& heard : d_found) {
+            const double position = heard.time_s * d_sample_rate;
+            metadata fields;
+            add_frame(fields, heard.frame)
+                .integer(keys::channel, heard.channel)
+                .number(keys::frequency_hz,
+                        d_frequencies_hz.empty() ? d_clock.frequency_hz(position)
+                                                 : d_frequencies_hz[heard.channel])
+                .reception(heard)
+                .number(keys::sample_rate, heard.sample_rate)
+                .number(keys::frame_start, heard.frame_start);
+            if (d_meter)
+                fields.floats(keys::coefficients,
+                              dsp::pack(d_meter->measure(heard.samples.data(),
+                                                         heard.samples.size(),
+                                                         heard.frame_start,
+                                                         heard.frame.bytes)));
+            publish(fields, position, vector_of(heard.samples));
+        }
+        d_found.clear();
+    }
+
+    pmt::pmt_t vector_of(const std::vector<gr_complex>& samples) const
+    {
+        if (d_kind == acars::signal_kind::iq)
+            return pmt::init_c32vector(samples.size(), samples);
+        std::vector<float> audio(samples.size());
+        acars::detect_envelope(samples.data(), audio.data(), audio.size(), d_kind);
+        return pmt::init_f32vector(audio.size(), audio);
+    }
+
+    double d_sample_rate;
+    acars::signal_kind d_kind;
+    std::vector<double> d_frequencies_hz;
+    acars::receiver d_receiver;
+    std::optional<acars::burst_meter> d_meter;
+    std::vector<std::vector<gr_complex>> d_audio;
+    std::vector<acars::burst> d_found;
+};
+
+acars_receiver::sptr acars_receiver::make(double sample_rate,
+                                          double center_hz,
+                                          const std::vector<double>& channels_hz,
+                                          int audio_channels,
+                                          bool measure,
+                                          const std::string& overload,
+                                          const std::string& station)
+{
+    return gnuradio::make_block_sptr<acars_receiver_impl>(
+        sample_rate, center_hz, channels_hz, audio_channels, measure, overload, station);
+}
+
+} // namespace gr::skyprint

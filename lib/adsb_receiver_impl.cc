@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include <gnuradio/io_signature.h>
+#include <gnuradio/skyprint/adsb_receiver.h>
+
+#include "adsb/burst_meter.h"
+#include "adsb/receiver.h"
+#include "runtime/burst_block.h"
+
+namespace gr::skyprint {
+
+class adsb_receiver_impl : public adsb_receiver, public receiver_block
+{
+public:
+    adsb_receiver_impl(double sample_rate,
+                       bool measure,
+                       const std::string& overload,
+                       const std::string& station)
+        : gr::block("adsb_receiver",
+                    io_signature::make(1, 1, sizeof(gr_complex)),
+                    io_signature::make(0, 0, 0)),
+          receiver_block(sample_rate, overload, station, backlog_limit),
+          d_receiver(sample_rate),
+          d_sample_rate(pmt::from_double(sample_rate))
+    {
+        if (measure)
+            d_meter.emplace(sample_rate);
+    }
+
+private:
+    // A second of the busiest sky.
+    static constexpr size_t backlog_limit = 2000;
+
+    void receive(const gr_vector_const_void_star& inputs, int count) override
+    {
+        d_receiver.push(static_cast<const gr_complex*>(inputs[0]), count, d_found);
+        publish_found();
+    }
+
+    void skip(int count) override
+    {
+        d_receiver.skip(count, d_found);
+        publish_found();
+    }
+
+    void publish_found()
+    {
+        for (const adsb::burst& heard : d_found) {
+            metadata fields;
+            fields.add(keys::type, keys::message)
+                .add(keys::link, keys::adsb)
+                .add(keys::identity, text_value(heard.bits.identity()))
+                .add(keys::sender, heard.bits.is_relayed() ? keys::ground : keys::aircraft)
+                .integer(keys::df, heard.bits.format())
+                .add(keys::frequency_hz, d_frequency)
+                .reception(heard)
+                .add(keys::sample_rate, d_sample_rate)
+                .number(keys::frame_start, heard.frame_start)
+                .hex(keys::frame, heard.bits.bytes.data(), heard.bits.byte_count())
+                .integer(keys::corrected_bits, heard.corrected_bits);
+            if (d_meter)
+                fields.floats(
+                    keys::coefficients,
+                    dsp::pack(d_meter->measure(
+                        heard.iq.data(), heard.iq.size(), heard.frame_start, heard.bits)));
+            publish(fields,
+                    heard.first_sample + heard.frame_start,
+                    pmt::init_c32vector(heard.iq.size(), heard.iq));
+        }
+        d_found.clear();
+    }
+
+    adsb::receiver d_receiver;
+    std::optional<adsb::burst_meter> d_meter;
+    std::vector<adsb::burst> d_found;
+    const pmt::pmt_t d_sample_rate;
+    const pmt::pmt_t d_frequency = pmt::from_double(1090e6);
+};
+
+adsb_receiver::sptr adsb_receiver::make(double sample_rate,
+                                        bool measure,
+                                        const std::string& overload,
+                                        const std::string& station)
+{
+    return gnuradio::make_block_sptr<adsb_receiver_impl>(sample_rate, measure, overload, station);
+}
+
+} // namespace gr::skyprint

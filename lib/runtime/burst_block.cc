@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "burst_block.h"
+
+#include <gnuradio/block_detail.h>
+#include <gnuradio/buffer_reader.h>
+
+namespace gr::skyprint {
+
+int items_waiting(const gr::block& block, int input)
+{
+    const auto reader = block.detail()->input(input);
+    const gr::thread::scoped_lock lock(*reader->mutex());
+    return reader->items_available();
+}
+
+bool input_ends_after(const gr::block& block, int input, int available)
+{
+    const auto reader = block.detail()->input(input);
+    const gr::thread::scoped_lock lock(*reader->mutex());
+    return reader->done() && reader->items_available() <= available;
+}
+
+burst_block::burst_block(double sample_rate, const std::string& station, size_t backlog_limit)
+    : d_clock(sample_rate),
+      d_station(station_value(station)),
+      d_backlog_limit(backlog_limit)
+{
+    message_port_register_out(keys::out);
+}
+
+bool burst_block::start()
+{
+    message_flow::open(*this);
+    d_backlog.trace(*this);
+    return true;
+}
+
+bool burst_block::stop()
+{
+    message_flow::close(*this);
+    return true;
+}
+
+void burst_block::publish(metadata& fields, double position, const pmt::pmt_t& samples)
+{
+    d_clock.stamp(fields, position);
+    message_port_pub(keys::out, pmt::cons(fields.add(keys::station, d_station).dict(), samples));
+}
+
+void burst_block::observe_tags(int count)
+{
+    std::vector<gr::tag_t> tags;
+    get_tags_in_window(tags, 0, 0, count);
+    d_clock.observe(std::move(tags));
+}
+
+receiver_block::receiver_block(double sample_rate,
+                               const std::string& overload,
+                               const std::string& station,
+                               size_t backlog_limit)
+    : burst_block(sample_rate, station, backlog_limit),
+      d_sheds(overload == "shed")
+{
+    if (overload != "wait" && overload != "shed")
+        throw std::invalid_argument("overload is 'wait' or 'shed', not '" + overload + "'");
+}
+
+void receiver_block::forecast(int, gr_vector_int& required)
+{
+    for (size_t input = 0; input < required.size(); ++input)
+        required[input] = input_ends_after(*this, input, 1) ? 1 : 2;
+}
+
+int receiver_block::general_work(int most,
+                                 gr_vector_int& available,
+                                 gr_vector_const_void_star& inputs,
+                                 gr_vector_void_star&)
+{
+    int count = most;
+    for (size_t input = 0; input < inputs.size(); ++input)
+        count = std::min(count, std::max(available[input] - 1, 1));
+    bool is_last = false;
+    for (size_t input = 0; input < inputs.size(); ++input)
+        is_last |= input_ends_after(*this, input, count);
+
+    observe_tags(count);
+    if (!d_sheds)
+        wait_for_downstream();
+    if (d_sheds && is_behind()) {
+        skip(count);
+        d_shed_samples += count;
+        if (d_shed_samples >= d_next_warning) {
+            d_logger->warn("blocks downstream are too slow: {} samples dropped so far",
+                           d_shed_samples);
+            d_next_warning = 10 * d_shed_samples;
+        }
+    } else {
+        receive(inputs, count);
+    }
+    if (is_last)
+        skip(0);
+    consume_each(count);
+    return is_last ? WORK_DONE : 0;
+}
+
+} // namespace gr::skyprint

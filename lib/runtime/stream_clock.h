@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "metadata.h"
+
+#include <gnuradio/tags.h>
+
+#include <deque>
+
+namespace gr::skyprint {
+
+//! UTC and centre frequency at any recent sample, from a stream's `rx_time` and `rx_freq` tags.
+//! A stream without a time tag starts at the moment its first sample arrives.
+class stream_clock
+{
+public:
+    explicit stream_clock(double sample_rate) : d_sample_rate(sample_rate) {}
+
+    //! Takes the tags of the samples that have just arrived.
+    void observe(std::vector<gr::tag_t> tags);
+
+    //! Adds `offset_s` and `rx_time` for a position in the stream.
+    void stamp(metadata& to, double position) const;
+    //! NaN where no tag has said.
+    double frequency_hz(double position) const { return anchor_for(position).frequency_hz; }
+
+private:
+    struct anchor {
+        uint64_t position;
+        int64_t seconds;
+        double fraction;
+        double frequency_hz;
+    };
+    const anchor& anchor_for(double position) const;
+
+    double d_sample_rate;
+    std::deque<anchor> d_anchors;
+};
+
+} // namespace gr::skyprint
