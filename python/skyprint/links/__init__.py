@@ -1,0 +1,8 @@
+"""What is particular to each radio link."""
+
+from enum import StrEnum
+
+
+class Link(StrEnum):
+    ADSB = "adsb"
+    ACARS = "acars"

@@ -1,0 +1,163 @@
+"""Mode S transmitters, with the flaws that real ones show on the air."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+PREAMBLE_CHIPS = (1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0)
+CHIP_US = 0.5
+DATA_START_US = 8.0
+
+
+@dataclass(frozen=True)
+class Transponder:
+    """One physical unit. The defaults describe a flawless one."""
+
+    synthesis_rate: ClassVar[float] = 24e6
+    margin_s: ClassVar[float] = 6e-6
+    #: The bandwidth in which this link's SNR counts the noise.
+    noise_bandwidth_hz: ClassVar[float] = 2e6
+
+    design: str = "flawless"
+    carrier_hz: float = 0.0
+    carrier_jitter_hz: float = 0.0
+    preamble_step_deg: float = 0.0
+    preamble_gain_db: float = 0.0
+    bow_deg: float = 0.0
+    swing_deg: float = 0.0
+    swing_period_us: float = 45.0
+    wander_deg: float = 0.0
+    roughness_deg: float = 0.0
+    droop_db: float = 0.0
+    width_error_ns: float = 0.0
+    rise_ns: float = 50.0
+    fall_ns: float = 50.0
+    pull_deg_per_us: float = 0.0
+    leakage: float = 0.0
+
+    def key_up_s(self, rng: np.random.Generator) -> float:
+        """When it starts to send, counted from the first pulse."""
+        return 0.0
+
+    def duration_s(self, frame: bytes) -> float:
+        return (DATA_START_US + 8 * len(frame)) * 1e-6
+
+    def waveform(
+        self, frame: bytes, time_s: NDArray[np.float64], key_up_s: float, rng: np.random.Generator
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Amplitude, 1 on a pulse's top, and phase in radians at the given times."""
+        time_us = time_s * 1e6
+        bits = np.unpackbits(np.frombuffer(frame, np.uint8))
+        chips = np.concatenate([PREAMBLE_CHIPS, np.column_stack([bits, 1 - bits]).ravel()])
+        edges = np.flatnonzero(np.diff(chips, prepend=0, append=0)) * CHIP_US
+        rises, falls = edges[::2], edges[1::2]
+
+        amplitude = self._envelope(time_us, rises, falls)
+        in_preamble = time_us < DATA_START_US - 1.5
+        gain_db = self.preamble_gain_db * in_preamble - self.droop_db * time_us / 120
+        amplitude *= np.exp(gain_db * (np.log(10) / 20))
+
+        pulse = np.searchsorted((falls[:-1] + rises[1:]) / 2, time_us)
+        phase_deg = self._phase_curve_deg(time_us, rng) + self.preamble_step_deg * in_preamble
+        phase_deg += rng.normal(0, self.roughness_deg, len(rises))[pulse]
+        phase_deg += self.pull_deg_per_us * np.clip(time_us - rises[pulse] - 0.25, -0.5, 1.0)
+        carrier_hz = rng.normal(self.carrier_hz, self.carrier_jitter_hz)
+        return amplitude, np.radians(phase_deg) + 2 * np.pi * carrier_hz * time_s
+
+    def _envelope(
+        self, time_us: NDArray[np.float64], rises: NDArray[np.float64], falls: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        # Rise and fall times run from 10% to 90%, which is 0.8 of a linear ramp.
+        up, down = self.rise_ns / 1600, self.fall_ns / 1600
+        rises, falls = rises - self.width_error_ns / 2000, falls + self.width_error_ns / 2000
+        corners = np.column_stack([rises - up, rises + up, falls - down, falls + down]).ravel()
+        levels = np.tile([self.leakage, 1, 1, self.leakage], len(rises))
+        return np.interp(time_us, corners, levels, left=0, right=0)
+
+    def _phase_curve_deg(
+        self, time_us: NDArray[np.float64], rng: np.random.Generator
+    ) -> NDArray[np.float64]:
+        knots = np.arange(-1.0, 122.0)
+        curve = self.bow_deg * (1 - (knots / 60 - 1) ** 2)
+        curve -= (
+            self.swing_deg * np.exp(-knots / 13) * np.cos(2 * np.pi * knots / self.swing_period_us)
+        )
+        if self.wander_deg:
+            periods = rng.uniform(25, 130, (5, 1))
+            waves = np.sin(2 * np.pi * (knots / periods + rng.random((5, 1))))
+            curve += self.wander_deg * np.sqrt(2 / 5) * waves.sum(axis=0)
+        return np.interp(time_us, knots, curve)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A product line: its typical unit, how far carriers spread, and its share of the sky."""
+
+    typical: Transponder
+    carrier_spread_hz: float
+    share: int
+
+
+def _design(name: str, share: int, carrier_spread_hz: float, **traits: float) -> Design:
+    return Design(Transponder(name, **traits), carrier_spread_hz, share)
+
+
+# Shares and phase behaviours follow 24 aircraft in public recordings. Pulse shapes are
+# spread over what the standard allows, since a dongle resolves them poorly.
+# fmt: off
+DESIGNS = (
+    _design("stepped", 7, 700, carrier_hz=-16.8e3, preamble_step_deg=-150, preamble_gain_db=-0.3,
+            rise_ns=65, fall_ns=90, width_error_ns=10, pull_deg_per_us=4, droop_db=0.15),
+    _design("flat", 4, 1.8e3, carrier_hz=-16.5e3, rise_ns=75, fall_ns=110, width_error_ns=-15,
+            pull_deg_per_us=-6, droop_db=0.3),
+    _design("bowed", 4, 4e3, carrier_hz=10e3, bow_deg=22, preamble_gain_db=0.4, rise_ns=60,
+            fall_ns=140, width_error_ns=20, pull_deg_per_us=12, droop_db=0.5),
+    _design("free-running", 5, 85e3, carrier_hz=55e3, rise_ns=85, fall_ns=120,
+            width_error_ns=-5, pull_deg_per_us=-14, droop_db=0.4),
+    _design("swinging", 2, 6e3, carrier_hz=-14e3, swing_deg=95, preamble_gain_db=-0.5,
+            rise_ns=70, fall_ns=100, pull_deg_per_us=8, droop_db=0.2),
+    _design("wandering", 2, 15e3, carrier_hz=-7e3, wander_deg=70, rise_ns=80, fall_ns=160,
+            width_error_ns=15, pull_deg_per_us=20, droop_db=0.6),
+)
+# fmt: on
+
+
+def draw_transponder(rng: np.random.Generator, design: Design | None = None) -> Transponder:
+    """A unit of the given design, or of one drawn by its share of the sky."""
+    if design is None:
+        shares = np.array([d.share for d in DESIGNS])
+        design = DESIGNS[rng.choice(len(DESIGNS), p=shares / shares.sum())]
+    unit = design.typical
+    return replace(
+        unit,
+        carrier_hz=rng.normal(unit.carrier_hz, design.carrier_spread_hz),
+        carrier_jitter_hz=rng.uniform(100, 600),
+        preamble_step_deg=unit.preamble_step_deg * rng.normal(1, 0.03),
+        preamble_gain_db=rng.normal(unit.preamble_gain_db, 0.25),
+        bow_deg=rng.normal(unit.bow_deg, 2 + 0.2 * unit.bow_deg),
+        swing_deg=unit.swing_deg * rng.uniform(0.4, 1.3),
+        swing_period_us=rng.normal(unit.swing_period_us, 3),
+        wander_deg=unit.wander_deg * rng.uniform(0.8, 1.3),
+        roughness_deg=rng.uniform(0.5, 3),
+        droop_db=rng.normal(unit.droop_db, 0.12),
+        width_error_ns=rng.normal(unit.width_error_ns, 10),
+        rise_ns=float(np.clip(rng.normal(unit.rise_ns, 6), 50, 100)),
+        fall_ns=float(np.clip(rng.normal(unit.fall_ns, 12), 50, 200)),
+        pull_deg_per_us=rng.normal(unit.pull_deg_per_us, 3),
+        leakage=rng.uniform(0, 0.003),
+    )
+
+
+def draw_sdr(rng: np.random.Generator) -> Transponder:
+    """A software radio: constant phase, a 20 ppm crystal, edges set by a 1.75 MHz filter."""
+    edge_ns = rng.normal(330, 15)
+    return Transponder(
+        "sdr",
+        carrier_hz=rng.uniform(-22e3, 22e3),
+        carrier_jitter_hz=30,
+        rise_ns=edge_ns,
+        fall_ns=edge_ns,
+        leakage=rng.uniform(0.005, 0.03),
+    )
