@@ -30,7 +30,7 @@ public:
         if (d_descriptor < 0)
             throw std::system_error(errno, std::generic_category(), "cannot read the recording");
         // Waking the next block costs more than converting the default buffer's worth.
-        set_min_output_buffer(2 * most_samples);
+        set_min_output_buffer(0, 2 * most_samples);
     }
 
     ~sample_reader_impl() override { close(d_descriptor); }

@@ -1,0 +1,40 @@
+"""ADS-B and ACARS receivers that fingerprint each transmitter.
+
+Blocks load on first use, so importing this package costs neither torch nor GNU Radio.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from .errors import SkyprintError
+
+_MODULE_OF = {
+    "acars_deframer": "blocks.native",
+    "acars_monitor": "blocks.monitors",
+    "acars_receiver": "blocks.native",
+    "adsb_decoder": "blocks.adsb_decoder",
+    "adsb_monitor": "blocks.monitors",
+    "adsb_receiver": "blocks.native",
+    "am_msk_demod": "blocks.native",
+    "fingerprint": "blocks.fingerprint",
+    "iq_segmenter": "blocks.native",
+    "output_sink": "blocks.output_sink",
+    "recording_source": "blocks.recording_source",
+    "rogue_detector": "blocks.rogue_detector",
+    "run": "blocks.supervision",
+    "sky_simulator": "blocks.sky_simulator",
+    "sync_correlator": "blocks.native",
+}
+
+__all__ = ["SkyprintError"]
+__all__ += _MODULE_OF
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

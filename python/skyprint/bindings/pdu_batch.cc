@@ -141,6 +141,7 @@ public:
             pmt::dict_ref(pmt::car(d_pdus.at(index)), pmt::intern(name), pmt::PMT_NIL));
     }
 
+    bool holds_audio(size_t index) const { return pmt::is_f32vector(pmt::cdr(d_pdus.at(index))); }
     py::object samples(size_t index) const { return to_python(pmt::cdr(d_pdus.at(index))); }
 
     pmt::pmt_t extended(size_t index, const py::dict& entries) const
@@ -164,6 +165,7 @@ void bind_pdu_batch(py::module_& module)
         .def("column", &pdu_batch::column)
         .def("records", &pdu_batch::records)
         .def("value", &pdu_batch::value)
+        .def("holds_audio", &pdu_batch::holds_audio)
         .def("samples", &pdu_batch::samples)
         .def("extended", &pdu_batch::extended);
     module.def("make_pdu", [](const py::dict& entries) {

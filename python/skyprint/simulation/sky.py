@@ -17,8 +17,10 @@ _FREQUENCY_HZ = {Link.ADSB: 1090e6, Link.ACARS: 131.55e6}
 _NOISE_DBFS_PER_HZ = {Link.ADSB: -100.0, Link.ACARS: -84.0}
 _RATES = {Link.ADSB: (2e6, 100e6), Link.ACARS: (12e3, 20e6)}
 _MOST_AIRCRAFT = 2000
-USUAL_RATE = {Link.ADSB: 2.4e6, Link.ACARS: 48e3}
-USUAL_AIRCRAFT = {Link.ADSB: 12, Link.ACARS: 4}
+_USUAL_RATE = {Link.ADSB: 2.4e6, Link.ACARS: 48e3}
+_USUAL_AIRCRAFT = {Link.ADSB: 12, Link.ACARS: 4}
+#: Noon on 1 January 2000, so that no one takes a simulated message for a real one.
+START_TIME = (946_728_000, 0.0)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Sky:
     aircraft: int
     takeover_s: float | None = None
     seed: int = 1
+
+    @classmethod
+    def usual(
+        cls, link: Link, duration_s: float, sample_rate: float | None, aircraft: int | None, takeover_s: float | None, seed: int
+    ) -> "Sky":
+        """With the link's usual rate and number of aircraft for those not given."""
+        aircraft = _USUAL_AIRCRAFT[link] if aircraft is None else aircraft
+        return cls(link, sample_rate or _USUAL_RATE[link], duration_s, aircraft, takeover_s, seed)
 
     def __post_init__(self) -> None:
         lowest, highest = _RATES[self.link]

@@ -1,0 +1,26 @@
+"""The block that adds message fields to Mode S PDUs."""
+
+from .._native import PduBatch
+from ..errors import SkyprintError
+from ..links.adsb_fields import AdsbFields
+from .pdu_block import OUT, PduBlock
+
+
+class adsb_decoder(PduBlock):
+    """Adds callsign, squawk, altitude, position and velocity. Other PDUs pass unchanged.
+
+    The station's position resolves surface positions, and nearby aircraft from one frame.
+    """
+
+    def __init__(self, lat_deg: float | None = None, lon_deg: float | None = None) -> None:
+        super().__init__("adsb_decoder")
+        if (lat_deg is None) != (lon_deg is None):
+            raise SkyprintError("give the station's latitude and longitude together")
+        self._fields = AdsbFields(None if lat_deg is None or lon_deg is None else (lat_deg, lon_deg))
+
+    def process(self, batch: PduBatch) -> None:
+        columns = map(batch.column, ("link", "frame", "identity", "sender", "offset_s"))
+        for index, (link, frame, identity, sender, time_s) in enumerate(zip(*columns, strict=True)):
+            is_mode_s = link == "adsb" and frame is not None
+            fields = self._fields.decode(frame, (identity, sender), time_s) if is_mode_s else {}
+            self._publish(OUT, batch.extended(index, fields))

@@ -1,0 +1,58 @@
+"""What the sources share: streaming arrays, and tagging them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio import gr
+from numpy.typing import NDArray
+
+from ..recordings.recording import Capture
+
+_BUFFER_ITEMS = 1 << 17
+
+
+def stream_tags(captures: Iterable[Capture], sample_rate: float) -> list[gr.tag_t]:
+    """The `rx_time`, `rx_rate` and `rx_freq` tags that a radio would give."""
+    tags = []
+    for capture in captures:
+        values = {"rx_rate": pmt.from_double(sample_rate)}
+        if capture.time:
+            seconds, fraction = capture.time
+            values["rx_time"] = pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(fraction))
+        if capture.frequency_hz:
+            values["rx_freq"] = pmt.from_double(capture.frequency_hz)
+        for key, value in values.items():
+            tag = gr.tag_t()
+            tag.offset, tag.key, tag.value = capture.first_sample, pmt.intern(key), value
+            tags.append(tag)
+    return tags
+
+
+class BlockSource(gr.sync_block):
+    """Streams arrays that have one row for each output."""
+
+    def __init__(self, name: str, blocks: Iterator[NDArray[Any]], outputs: list[type], tags: list[gr.tag_t]) -> None:
+        super().__init__(name, None, outputs)
+        for port in range(len(outputs)):
+            self.set_min_output_buffer(port, _BUFFER_ITEMS)
+        self._blocks = blocks
+        self._tags = tags
+        self._rest: NDArray[Any] = np.empty((len(outputs), 0))
+
+    def work(self, _: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> int:
+        while self._rest.shape[1] == 0:
+            block = next(self._blocks, None)
+            if block is None:
+                return int(gr.WORK_DONE)
+            self._rest = block
+        count: int = min(len(outputs[0]), self._rest.shape[1])
+        for output, row in zip(outputs, self._rest, strict=True):
+            output[:count] = row[:count]
+        self._rest = self._rest[:, count:]
+        while self._tags and self._tags[0].offset < self.nitems_written(0) + count:
+            tag = self._tags.pop(0)
+            for port in range(len(outputs)):
+                self.add_item_tag(port, tag)
+        return count

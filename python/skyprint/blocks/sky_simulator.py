@@ -1,0 +1,35 @@
+"""The block that plays a simulated sky."""
+
+import math
+
+import numpy as np
+
+from ..errors import SkyprintError
+from ..links import Link
+from ..recordings.recording import Capture
+from ..simulation.sky import START_TIME, Sky
+from .block_source import BlockSource, stream_tags
+
+
+class sky_simulator(BlockSource):
+    """IQ of simulated aircraft whose transmitters differ as real ones do.
+
+    From `takeover_s` on, a software radio sends under the first aircraft's identity. A
+    `duration_s` of zero never ends. `sky.transmissions()` gives the truth.
+    """
+
+    def __init__(
+        self,
+        link: str = "adsb",
+        sample_rate: float | None = None,
+        duration_s: float = 0,
+        aircraft: int | None = None,
+        takeover_s: float | None = None,
+        seed: int = 1,
+    ) -> None:
+        if link not in tuple(Link):
+            raise SkyprintError(f"the link is adsb or acars, not {link!r}")
+        self.sky = sky = Sky.usual(Link(link), duration_s or math.inf, sample_rate, aircraft, takeover_s, seed)
+        tags = stream_tags([Capture(0, START_TIME, sky.frequency_hz)], sky.sample_rate)
+        blocks = (block[np.newaxis] for block in sky.samples())
+        super().__init__("sky_simulator", blocks, [np.complex64], tags)

@@ -1,0 +1,1 @@
+"""From a burst's waveform to the embedding by which transmitters are compared."""

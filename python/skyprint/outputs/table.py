@@ -1,0 +1,53 @@
+"""One line for a person to read, for each message or alert."""
+
+from typing import Any
+
+_COLUMNS = "{:12}  {:5}  {:8}  {:>5}  {:10}  {:>6}  {}"
+HEADING = _COLUMNS.format("UTC", "LINK", "IDENTITY", "SNR", "STATUS", "SCORE", "MESSAGE")
+
+_ADSB_FIELDS = {
+    "df": "DF{}",
+    "callsign": "{}",
+    "squawk": "squawk {}",
+    "altitude_ft": "{} ft",
+    "lat_deg": "{:.4f}",
+    "lon_deg": "{:.4f}",
+    "speed_kt": "{:.0f} kt",
+    "track_deg": "{:.0f} deg",
+    "climb_fpm": "{:+} ft/min",
+}
+_ACARS_FIELDS = {"label": "{}", "block_id": "#{}", "flight": "{}", "msgno": "{}", "text": "{}"}
+
+
+def row(record: dict[str, Any]) -> str:
+    clock = (record["time"] or "")[11:23]
+    if record.get("type") == "alert":
+        who = ",".join(record["identities"])
+        what = f"{record['kind']}: {record['reason']}"
+        return printable(
+            _COLUMNS.format(clock, record["link"], who, "", record["severity"].upper(), "", what)
+        )
+
+    fields = _ADSB_FIELDS if record.get("link") == "adsb" else _ACARS_FIELDS
+    words = [shape.format(record[key]) for key, shape in fields.items() if _has(record, key)]
+    if record.get("link") == "acars" and _has(record, "frequency_hz"):
+        words.insert(0, f"{record['frequency_hz'] / 1e6:.3f}")
+    if record.get("sender") == "ground":
+        words.insert(0, "(from the ground)")
+    cells = [
+        record.get("link") or "",
+        record.get("identity") or "",
+        f"{record['snr_db']:.1f}" if _has(record, "snr_db") else "",
+        record.get("status") or "",
+        f"{record['score']:+.1f}" if _has(record, "score") else "",
+    ]
+    return printable(_COLUMNS.format(clock, *cells, "  ".join(words)))
+
+
+def printable(text: str) -> str:
+    """Text from the air must not reach a terminal as control codes."""
+    return text.encode("unicode_escape").decode("ascii")
+
+
+def _has(record: dict[str, Any], key: str) -> bool:
+    return record.get(key) not in (None, "")

@@ -1,0 +1,1 @@
+"""Recordings: raw IQ, WAV and SigMF."""

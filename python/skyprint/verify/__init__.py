@@ -1,0 +1,1 @@
+"""Decides, burst by burst, whether an identity is still sent by the transmitter it began with."""
