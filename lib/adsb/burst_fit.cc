@@ -10,6 +10,7 @@ using dsp::sample;
 
 constexpr double lead_us = 2.0;
 constexpr double phase_block_us = 4.0;
+constexpr float measuring_noise_share = 0.01f;
 constexpr float tiny = 1e-30f;
 
 // How far each weight is expected to stray from the ideal pulse, as a share of it. These
@@ -59,21 +60,21 @@ void burst_fit::fit(const sample* samples, double start, double carrier_cycles, 
         load(samples);
         guess_phase();
     });
-    fit_from_phase();
+    fit_from_phase(false);
 }
 
 void burst_fit::polish(const frame& bits)
 {
     d_start = start() - d_first;
     d_basis.build(bits, d_start, length(), d_shapes);
-    fit_from_phase();
+    fit_from_phase(true);
 }
 
-void burst_fit::fit_from_phase()
+void burst_fit::fit_from_phase(bool for_measuring)
 {
     dsp::vectorized([&] {
         flatten();
-        fit_shape();
+        fit_shape(for_measuring);
         fit_curves();
         fit_preamble();
     });
@@ -169,7 +170,7 @@ void burst_fit::flatten()
     });
 }
 
-void burst_fit::fit_shape()
+void burst_fit::fit_shape(bool for_measuring)
 {
     const window_layout& at = layout();
     const int n_all = at.length;
@@ -200,9 +201,9 @@ void burst_fit::fit_shape()
         left_im[n] = (im[n] - flat_mean.imag()) * in_data[n] - amplitude.imag() * ideal[n];
     });
     const float left = (dot(left_re, left_re, n_all) + dot(left_im, left_im, n_all)) / span;
-    const float noise_share = std::clamp(left / (dsp::power_of(amplitude) + tiny), 1e-4f, 1e2f);
+    const float noise_share = for_measuring ? measuring_noise_share : std::clamp(left / (dsp::power_of(amplitude) + tiny), 1e-4f, 1e2f);
     for (int i = 0; i < terms; ++i)
-        gram(i, i) += noise_share / dsp::squared(weight_spread[i]);
+        gram(i, i) += d_ridge[i] = noise_share / dsp::squared(weight_spread[i]);
 
     d_gram.compute(gram);
     d_gram.solveInPlace(match_re);
@@ -332,7 +333,9 @@ sample burst_fit::relative(sample weight) const
 
 burst_fit::estimate burst_fit::shape(shape_basis::term term) const
 {
-    const float spread = d_gram.solve(gram_matrix::Identity().col(term))[term];
+    // How it scatters from burst to burst: what the ridge holds back is the same in each.
+    const Eigen::Matrix<float, terms, 1> column = d_gram.solve(gram_matrix::Identity().col(term));
+    const float spread = std::max(column[term] - column.cwiseAbs2().dot(d_ridge), 0.0f);
     return { relative(d_weights[term]), spread * d_residual_power / (2 * pulse_power() + tiny) };
 }
 

@@ -30,7 +30,8 @@ public:
 
     //! Fits the burst near `samples[start]`, whose carrier is near `carrier_cycles` a sample.
     void fit(const dsp::sample* samples, double start, double carrier_cycles, const frame& bits);
-    //! Fits again from the result, which takes out the errors of second order.
+    //! Fits again from the result, which takes out the errors of second order. The weights then
+    //! lean on the ideal pulse by a fixed amount, so that they do not change with the SNR.
     void polish(const frame& bits);
 
     //! The fitted burst spans samples [first(), first() + length()).
@@ -98,11 +99,11 @@ private:
     void guess_phase();
     void smooth_phase(const float* radians, float variance);
     void flatten();
-    void fit_shape();
+    void fit_shape(bool for_measuring);
     void fit_curves();
     void fit_preamble();
     float preamble_centre() const;
-    void fit_from_phase();
+    void fit_from_phase(bool for_measuring);
     dsp::sample relative(dsp::sample weight) const;
     void draw_curve(const float* coefficients, int orders, float* curve) const;
 
@@ -119,6 +120,7 @@ private:
     std::array<float, most_orders> d_phase_coefficients{};
     std::array<float, level_orders> d_level_coefficients{};
     std::array<dsp::sample, terms> d_weights{};
+    Eigen::Matrix<float, terms, 1> d_ridge;
     Eigen::LLT<gram_matrix> d_gram;
     dsp::sample d_leakage, d_model_mean;
     estimate d_preamble_gain{}, d_preamble_slope{};

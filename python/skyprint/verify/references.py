@@ -22,6 +22,8 @@ _DEGREES_OF_FREEDOM = 8.0
 _SHARED_TRAIT_CHANCE = 0.7
 _LEAST_SIGHTINGS = 3
 _MEMORY_BURSTS = 60.0
+# A scatter seen in this many bursts may well be twice as large.
+_CAUTION_BURSTS = 8.0
 # A trait wanders through its spread between visits in about this time.
 _VISIT_TIME_S = 1800.0
 # It also moves by this share of its burst-to-burst variance with every burst.
@@ -43,6 +45,10 @@ class ReferenceModel:
     def __init__(self, space: FingerprintSpace) -> None:
         spreads = [[t.visit / t.population, t.burst / t.population] for t in space.traits]
         self._visit, self._burst = torch.tensor(spreads, dtype=torch.float64).T ** 2
+        with_phase = [(t.with_phase / t.population) ** 2 for t in space.traits]
+        self._with_phase = torch.tensor(with_phase, dtype=torch.float64)
+        gauges = [t.coefficient.startswith("early_") for t in space.traits]
+        self._phase_gauge = torch.where(torch.tensor(gauges), 1 / self._with_phase, 0) / max(sum(gauges), 1)
 
     def blank(self) -> Reference:
         reference = np.zeros((len(Row), len(self._burst)))
@@ -52,7 +58,11 @@ class ReferenceModel:
     def unsteadiness(self, references: Tensor) -> Tensor:
         """The variance from burst to burst, apart from noise."""
         excess = references[:, Row.EXCESS_SUM] / (references[:, Row.EXCESS_WEIGHT] + 1e-30)
-        return torch.maximum(excess, self._burst)
+        excess = excess * (1 + _CAUTION_BURSTS / references[:, Row.SIGHTINGS].clamp(min=1))
+        # A few bursts say little about one trait's scatter, but a phase that wanders shakes
+        # many traits at once, and together they show it.
+        restlessness = (excess * self._phase_gauge).sum(dim=1, keepdim=True)
+        return torch.maximum(excess, self._burst + restlessness.clamp(min=0) * self._with_phase)
 
     def judge(
         self, references: Tensor, value: Tensor, noise: Tensor, age_s: Tensor
@@ -85,13 +95,14 @@ class ReferenceModel:
         error = torch.clamp(error, -cap, cap)
         gain = uncertainty / spread
         weight = torch.where(sightings > 0, (self._burst / (self._burst + noise)) ** 2, 0.0)
+        excess = (error**2 - 2 * drift).clamp(min=0) * sightings / (sightings + 1) - noise
         keep = 1 - weight / _MEMORY_BURSTS
         learnt = torch.stack(
             [
                 mean + gain * error,
                 uncertainty * (1 - gain),
                 sightings + 1,
-                excess_sum * keep + weight * (error**2 - noise - uncertainty),
+                excess_sum * keep + weight * excess,
                 excess_weight * keep + weight,
             ],
             dim=1,
