@@ -115,9 +115,10 @@ private:
                                                          heard.samples.size(),
                                                          heard.frame_start,
                                                          heard.frame.bytes)));
-            publish(fields, position, vector_of(heard.samples));
+            queue(fields, position, vector_of(heard.samples));
         }
         d_found.clear();
+        publish_queued();
     }
 
     pmt::pmt_t vector_of(const std::vector<gr_complex>& samples) const

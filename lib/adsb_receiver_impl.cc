@@ -14,12 +14,14 @@ public:
     adsb_receiver_impl(double sample_rate,
                        bool measure,
                        const std::string& overload,
-                       const std::string& station)
+                       const std::string& station,
+                       bool frames_only)
         : gr::block("adsb_receiver",
                     io_signature::make(1, 1, sizeof(gr_complex)),
                     io_signature::make(0, 0, 0)),
           receiver_block(sample_rate, overload, station, backlog_limit),
           d_receiver(sample_rate),
+          d_frames_only(frames_only),
           d_sample_rate(pmt::from_double(sample_rate))
     {
         if (measure)
@@ -45,43 +47,54 @@ private:
     void publish_found()
     {
         for (const adsb::burst& heard : d_found) {
-            metadata fields;
-            fields.add(keys::type, keys::message)
-                .add(keys::link, keys::adsb)
-                .add(keys::identity, text_value(heard.bits.identity()))
-                .add(keys::sender, heard.bits.is_relayed() ? keys::ground : keys::aircraft)
-                .integer(keys::df, heard.bits.format())
-                .add(keys::frequency_hz, d_frequency)
-                .reception(heard)
-                .add(keys::sample_rate, d_sample_rate)
-                .number(keys::frame_start, heard.frame_start)
-                .hex(keys::frame, heard.bits.bytes.data(), heard.bits.byte_count())
-                .integer(keys::corrected_bits, heard.corrected_bits);
-            if (d_meter)
-                fields.floats(
-                    keys::coefficients,
-                    dsp::pack(d_meter->measure(
-                        heard.iq.data(), heard.iq.size(), heard.frame_start, heard.bits)));
-            publish(fields,
-                    heard.first_sample + heard.frame_start,
-                    pmt::init_c32vector(heard.iq.size(), heard.iq));
+            metadata fields(d_common);
+            if (!d_frames_only)
+                describe(heard, fields);
+            fields.hex(keys::frame, heard.bits.bytes.data(), heard.bits.byte_count());
+            queue(fields,
+                  heard.first_sample + heard.frame_start,
+                  d_frames_only ? d_no_samples : pmt::init_c32vector(heard.iq.size(), heard.iq));
         }
         d_found.clear();
+        publish_queued();
+    }
+
+    void describe(const adsb::burst& heard, metadata& fields)
+    {
+        fields.add(keys::identity, text_value(heard.bits.identity()))
+            .add(keys::sender, heard.bits.is_relayed() ? keys::ground : keys::aircraft)
+            .integer(keys::df, heard.bits.format())
+            .add(keys::frequency_hz, d_frequency)
+            .reception(heard)
+            .add(keys::sample_rate, d_sample_rate)
+            .number(keys::frame_start, heard.frame_start)
+            .integer(keys::corrected_bits, heard.corrected_bits);
+        if (d_meter)
+            fields.floats(keys::coefficients,
+                          dsp::pack(d_meter->measure(
+                              heard.iq.data(), heard.iq.size(), heard.frame_start, heard.bits)));
     }
 
     adsb::receiver d_receiver;
+    bool d_frames_only;
     std::optional<adsb::burst_meter> d_meter;
     std::vector<adsb::burst> d_found;
     const pmt::pmt_t d_sample_rate;
     const pmt::pmt_t d_frequency = pmt::from_double(1090e6);
+    const pmt::pmt_t d_no_samples = pmt::make_c32vector(0, 0);
+    //! Every PDU's dictionary ends in this one.
+    const pmt::pmt_t d_common =
+        metadata().add(keys::type, keys::message).add(keys::link, keys::adsb).dict();
 };
 
 adsb_receiver::sptr adsb_receiver::make(double sample_rate,
                                         bool measure,
                                         const std::string& overload,
-                                        const std::string& station)
+                                        const std::string& station,
+                                        bool frames_only)
 {
-    return gnuradio::make_block_sptr<adsb_receiver_impl>(sample_rate, measure, overload, station);
+    return gnuradio::make_block_sptr<adsb_receiver_impl>(
+        sample_rate, measure, overload, station, frames_only);
 }
 
 } // namespace gr::skyprint

@@ -81,6 +81,7 @@ public:
             if (first + d_segments * d_segment_length > d_iq.end() && !d_ended[iq_input])
                 break;
             cut(d_pending.front(), first);
+            publish_queued();
         }
         const double earliest =
             d_pending.empty() ? iq_position(nitems_read(tag_input)) : d_pending.front().position;
@@ -142,7 +143,7 @@ private:
             .number(keys::frame_start, at.position - first)
             .integer(keys::segments, d_segments)
             .integer(keys::segment_length, d_segment_length);
-        publish(fields, at.position, pmt::init_c32vector(window.size(), window));
+        queue(fields, at.position, pmt::init_c32vector(window.size(), window));
     }
 
     double d_sample_rate, d_samples_per_tag_item, d_delay, d_lead;

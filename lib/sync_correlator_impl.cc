@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t shortest_word = 8, longest_word = 4096;
 
-//! Two points a bit: a centre alone would leave the peak flat, and the time with it.
+//! Four points a bit: the centres alone would leave the peak flat, and the time with it.
 std::vector<dsp::sync_search::point>
 pattern_of(const std::string& word, bool differential, double samples_per_bit)
 {
@@ -27,7 +27,8 @@ pattern_of(const std::string& word, bool differential, double samples_per_bit)
             (differential ? bit == 0 || word[bit] == word[bit - 1] : word[bit] == '1') ? 1 : -1);
     std::vector<dsp::sync_search::point> pattern;
     // A differential stream does not show the first bit, which has none before it.
-    for (double bits = differential + 0.5; bits < word.size(); bits += 0.5) {
+    for (double bits = differential + 0.5; bits < word.size();
+         bits += std::max(0.25, 1 / samples_per_bit)) {
         const int offset = std::lround(bits * samples_per_bit);
         const double centres = std::clamp(offset / samples_per_bit - 0.5, 0.0, word.size() - 1.0);
         const size_t before = std::min<size_t>(centres, word.size() - 2);

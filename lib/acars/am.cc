@@ -81,14 +81,15 @@ synchronous_detector::carrier synchronous_detector::detect(const dsp::sample* sa
         moving_mean(d_smoothed.data(), total, span);
         moving_mean(d_smoothed.data(), total - span + 1, span);
 
+        std::vector<float> real(count), imag(count);
         const float *x = dsp::floats(d_mixed.data() + reach()), *c = dsp::floats(d_smoothed.data());
-        float* y = dsp::floats(out);
         dsp::for_each_lane(count, [&](int i) {
             const dsp::sample level(c[2 * i], -c[2 * i + 1]);
             const dsp::sample turned = dsp::sample(x[2 * i], x[2 * i + 1]) * level *
                                        (1 / std::sqrt(dsp::power_of(level) + 1e-37f));
-            y[2 * i] = turned.real(), y[2 * i + 1] = turned.imag();
+            real[i] = turned.real(), imag[i] = turned.imag();
         });
+        dsp::interleave(real.data(), imag.data(), out, count);
 
         const int lag = std::min(span, count / 2), pairs = (count - lag) / 8 * 8;
         const dsp::sample turn = dsp::correlate(d_smoothed.data() + lag, d_smoothed.data(), pairs);

@@ -74,10 +74,11 @@ shape_basis::shape_basis(double sample_rate)
             const int half = chip / half_chips, place = chip % half_chips;
             for (int pattern = 0; pattern < half_patterns; ++pattern) {
                 float* entry = &d_table[((2 * phase + half) * half_patterns + pattern) * count];
-                const bool before = pattern >> place & 1, full = pattern >> (place + 1) & 1;
+                // GCC 12 miscompiles this loop at -O3 if these are bool.
+                const int before = pattern >> place & 1, full = pattern >> (place + 1) & 1;
                 for (int term = 0; term < count; ++term)
                     entry[term] += full * if_full[term];
-                entry[edges] += (full != before) * if_edge;
+                entry[edges] += (full ^ before) * if_edge;
             }
         }
     }

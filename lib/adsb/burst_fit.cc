@@ -201,9 +201,20 @@ void burst_fit::fit_shape(bool for_measuring)
         left_im[n] = (im[n] - flat_mean.imag()) * in_data[n] - amplitude.imag() * ideal[n];
     });
     const float left = (dot(left_re, left_re, n_all) + dot(left_im, left_im, n_all)) / span;
-    const float noise_share = for_measuring ? measuring_noise_share : std::clamp(left / (dsp::power_of(amplitude) + tiny), 1e-4f, 1e2f);
+    const float noise_share =
+        for_measuring ? measuring_noise_share
+                      : std::clamp(left / (dsp::power_of(amplitude) + tiny), 1e-4f, 1e2f);
     for (int i = 0; i < terms; ++i)
         gram(i, i) += d_ridge[i] = noise_share / dsp::squared(weight_spread[i]);
+
+    // Timing and level come from the first two shapes alone. With the rest, an unexpected
+    // filter could pass for an echo and a delay.
+    const float determinant = gram(0, 0) * gram(1, 1) - dsp::squared(gram(1, 0));
+    const sample match_ideal(match_re[0], match_im[0]), match_delay(match_re[1], match_im[1]);
+    const sample height = (gram(1, 1) * match_ideal - gram(1, 0) * match_delay) / determinant;
+    const sample delay = (gram(0, 0) * match_delay - gram(1, 0) * match_ideal) / determinant;
+    d_pulse_power = dsp::power_of(height);
+    d_delay = (delay * std::conj(height)).real() / (d_pulse_power + tiny);
 
     d_gram.compute(gram);
     d_gram.solveInPlace(match_re);
@@ -328,7 +339,7 @@ void burst_fit::subtract_from(sample* samples) const
 
 sample burst_fit::relative(sample weight) const
 {
-    return weight * std::conj(d_weights[shape_basis::ideal]) / (pulse_power() + tiny);
+    return weight * std::conj(d_weights[0]) / (dsp::power_of(d_weights[0]) + tiny);
 }
 
 burst_fit::estimate burst_fit::shape(shape_basis::term term) const
@@ -375,8 +386,7 @@ dsp::measurement burst_fit::phase_roughness() const
 
 double burst_fit::start() const
 {
-    const float delay = relative(d_weights[shape_basis::delay]).real();
-    const double late_us = std::clamp(delay * d_basis.delay_us_per_unit(), -0.25, 0.25);
+    const double late_us = std::clamp(d_delay * d_basis.delay_us_per_unit(), -0.25, 0.25);
     return d_first + d_start + late_us * d_samples_per_us;
 }
 

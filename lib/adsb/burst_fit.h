@@ -41,7 +41,7 @@ public:
 
     double start() const;
     double carrier_cycles() const;
-    float pulse_power() const { return dsp::power_of(d_weights[shape_basis::ideal]); }
+    float pulse_power() const { return d_pulse_power; }
     //! Power a sample of what the fit does not explain.
     float residual_power() const { return d_residual_power; }
 
@@ -124,7 +124,7 @@ private:
     Eigen::LLT<gram_matrix> d_gram;
     dsp::sample d_leakage, d_model_mean;
     estimate d_preamble_gain{}, d_preamble_slope{};
-    float d_residual_power = 0;
+    float d_pulse_power = 0, d_delay = 0, d_residual_power = 0;
     float d_curve_variance = 0;
 };
 

@@ -16,8 +16,8 @@ const std::array<const char*, burst_meter::count> burst_meter::names{
     "carrier_hz",         "preamble_step_deg", "preamble_gain_db", "early_bow_deg",
     "early_settling_deg", "early_ripple_deg",  "late_turn_hz",     "late_bow_deg",
     "wander_deg2",        "roughness_deg2",    "droop_db",         "width_ns",
-    "sharpness_pct",      "skew_pct",          "ringing_pct",      "pull_deg",
-    "edge_phase_deg",     "leakage_pct"
+    "sharpness_pct",      "skew_pct",          "pull_deg",         "edge_phase_deg",
+    "leakage_pct"
 };
 
 burst_meter::burst_meter(double sample_rate)
@@ -122,8 +122,10 @@ void burst_meter::measure_pulses(coefficients& found) const
     const burst_fit::estimate preamble = d_fit.preamble_gain();
     const float gain = std::abs(preamble.value), variance = preamble.variance / (gain * gain);
     if (gain > 0.5f) {
+        // The step is against the start of the phase curve, which is about as uncertain.
         found[preamble_step_deg] =
-            dsp::measurement{ std::arg(preamble.value), variance }.scaled(dsp::degrees_per_radian);
+            dsp::measurement{ std::arg(preamble.value), 2 * variance }.scaled(
+                dsp::degrees_per_radian);
         found[preamble_gain_db] =
             dsp::measurement{ std::log(gain), variance }.scaled(dsp::decibels_per_neper);
     }
@@ -133,7 +135,6 @@ void burst_meter::measure_pulses(coefficients& found) const
     found[width_ns] = real(edges).scaled(1e3 * chip_us / 2);
     found[sharpness_pct] = real(d_fit.shape(shape_basis::sharpness)).scaled(-100);
     found[skew_pct] = real(d_fit.shape(shape_basis::skew)).scaled(100);
-    found[ringing_pct] = real(d_fit.shape(shape_basis::ringing)).scaled(100);
     found[pull_deg] = imag(d_fit.shape(shape_basis::delay)).scaled(-dsp::degrees_per_radian);
     found[edge_phase_deg] = imag(edges).scaled(dsp::degrees_per_radian);
     found[leakage_pct] = real(d_fit.leakage()).scaled(100);

@@ -26,7 +26,6 @@ public:
         width_ns,
         sharpness_pct,
         skew_pct,
-        ringing_pct,
         pull_deg,
         edge_phase_deg,
         leakage_pct,

@@ -8,6 +8,10 @@ namespace {
 constexpr double echo_us = 20;
 // Bounds the work that a jammer can cause. The busiest sky needs a tenth of it.
 constexpr double most_attempts_per_us = 0.1;
+// Candidates weaker than these shares of a burst are taken for its own data where it stays in
+// the samples, and for what subtraction left where it does not. Trying them all would take
+// half as long again, for two more collided frames in a hundred.
+constexpr float mimic_strength = 0.5f, leftover_strength = 0.01f;
 constexpr int most_passes = 3;
 constexpr float hopeless_signal_to_rest = 2.0f;
 constexpr float sure_of_length = 3.0f;
@@ -48,8 +52,10 @@ void burst_search::try_candidates(std::vector<decoded_burst>& found)
         if (!d_detector.data_follows(d_where.power, at, d_where.noise_power))
             continue;
         const auto frame = decode(at);
-        if (!frame)
+        if (!frame) {
+            drop_candidates_under(at.start, long_bits, mimic_strength * at.strength);
             continue;
+        }
         take_out(frame->bits);
         const bool is_echo = std::any_of(found.begin(), found.end(), [&](const auto& known) {
             return known.frame.bits == frame->bits &&
@@ -102,6 +108,18 @@ void burst_search::take_out(const frame& bits)
     const int first = d_fit.first(), length = d_fit.length();
     d_detector.measure_power(d_where.samples + first, d_where.power + 2 * first, length);
     rescan(first - long_bits * d_samples_per_us, first + length);
+    drop_candidates_under(
+        first - 1, bits.bit_count - short_bits / 2, leftover_strength * d_fit.pulse_power());
+}
+
+void burst_search::drop_candidates_under(double start, double duration_us, float strength)
+{
+    const auto is_under = [&](const candidate& c) {
+        return c.start > start + d_samples_per_us &&
+               c.start < start + duration_us * d_samples_per_us && c.strength < strength;
+    };
+    d_candidates.erase(std::remove_if(d_candidates.begin(), d_candidates.end(), is_under),
+                       d_candidates.end());
 }
 
 void burst_search::rescan(int from, int to)
@@ -120,7 +138,7 @@ bool burst_search::is_disturbed(const frame& bits) const
 {
     // What subtraction leaves of a lone burst is noise, and a small even share of the burst.
     constexpr int block = 2 * dsp::lanes;
-    const float limit = 4 * d_where.noise_power + 0.02f * d_fit.pulse_power();
+    const float limit = 4 * d_where.noise_power + 0.04f * d_fit.pulse_power();
     const float* power =
         d_where.power + int(2 * (d_fit.start() + data_start_us * d_samples_per_us));
     const int points = 2 * bits.bit_count * d_samples_per_us;

@@ -46,6 +46,7 @@ private:
     void try_candidates(std::vector<decoded_burst>& found);
     std::optional<checked_frame> decode(const candidate& at);
     void take_out(const frame& bits);
+    void drop_candidates_under(double start, double duration_us, float strength);
     void rescan(int from, int to);
     bool is_disturbed(const frame& bits) const;
 

@@ -7,7 +7,7 @@ namespace {
 constexpr int block_values = 32;
 constexpr int most_blocks = longest_floor_stretch / block_values;
 
-//! Marks with one the blocks that hold only noise, and returns how many they are.
+//! Marks with one the blocks that hold only noise, and returns their level.
 //! It climbs from the quietest block until it has the whole cluster around that.
 float mark_quiet(const float* level, float* is_quiet, int blocks)
 {
@@ -15,19 +15,17 @@ float mark_quiet(const float* level, float* is_quiet, int blocks)
 #pragma omp simd reduction(min : typical)
     for (int i = 0; i < blocks; ++i)
         typical = level[i] < typical ? level[i] : typical;
-    float count = 1;
     for (int round = 0; round < 5; ++round) {
         const float limit = 1.9f * typical;
         dsp::for_each_lane(blocks, [&](int i) { is_quiet[i] = level[i] <= limit ? 1 : 0; });
-        count = dsp::sum(is_quiet, most_blocks);
-        typical = dsp::dot(level, is_quiet, most_blocks) / count;
+        typical = dsp::dot(level, is_quiet, most_blocks) / dsp::sum(is_quiet, most_blocks);
     }
-    return count;
+    return typical;
 }
 
 } // namespace
 
-dsp::sample quiet_mean(const dsp::sample* samples, int count)
+dsp::sample quiet_mean(const dsp::sample* samples, int count, dsp::sample previous)
 {
     // One block in four is plenty.
     constexpr int stride = 2 * block_values;
@@ -44,10 +42,24 @@ dsp::sample quiet_mean(const dsp::sample* samples, int count)
                 block_values, [&](int at) { return dsp::squared(values(at) - centre); });
             real[i] = mean[0], imag[i] = mean[1], level[i] = spread[0] + spread[1];
         }
-        const float quiet = mark_quiet(level, is_quiet, blocks);
+        const float noise = mark_quiet(level, is_quiet, blocks) * (2.f / block_values);
+
+        // At 2 MS/s a run of equal bits on a carrier near zero is as steady as silence. Silence is
+        // the group of steady blocks that is nearest to the last estimate.
+        dsp::sample nearest = previous;
+        float least = INFINITY;
+        for (int i = 0; i < blocks; ++i) {
+            const float distance = dsp::power_of(dsp::sample(real[i], imag[i]) - previous);
+            if (is_quiet[i] != 0 && distance < least)
+                least = distance, nearest = { real[i], imag[i] };
+        }
+        dsp::for_each_lane(blocks, [&](int i) {
+            is_quiet[i] *=
+                dsp::power_of(dsp::sample(real[i], imag[i]) - nearest) <= 2 * noise ? 1 : 0;
+        });
         return dsp::sample(dsp::dot(real, is_quiet, most_blocks),
                            dsp::dot(imag, is_quiet, most_blocks)) /
-               quiet;
+               dsp::sum(is_quiet, most_blocks);
     });
 }
 
@@ -58,10 +70,9 @@ float quiet_level(const float* power, int count)
         float level[most_blocks]{}, is_quiet[most_blocks]{};
         for (int i = 0; i < blocks; ++i)
             level[i] = dsp::sum(power + i * block_values, block_values) / block_values;
-        const float quiet = mark_quiet(level, is_quiet, blocks);
         // A noiseless or zero-filled stretch still needs a threshold above nothing.
         const float lowest = 1e-5f * dsp::sum(level, most_blocks) / blocks + 1e-30f;
-        return std::max(dsp::dot(level, is_quiet, most_blocks) / quiet, lowest);
+        return std::max(mark_quiet(level, is_quiet, blocks), lowest);
     });
 }
 

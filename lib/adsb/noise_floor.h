@@ -11,7 +11,7 @@ constexpr int shortest_floor_stretch = 64;
 constexpr int longest_floor_stretch = 16384;
 
 //! The receiver's DC offset.
-dsp::sample quiet_mean(const dsp::sample* samples, int count);
+dsp::sample quiet_mean(const dsp::sample* samples, int count, dsp::sample previous = 0);
 
 //! The mean of `power` where no burst is.
 float quiet_level(const float* power, int count);

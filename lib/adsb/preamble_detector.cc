@@ -12,8 +12,8 @@ namespace {
 constexpr float pulse_threshold = 16.0f;
 // Empty chips that no pulse spills into. Data never leaves all of them empty.
 constexpr std::array<int, 6> gap_chips{ 4, 5, 11, 12, 13, 14 };
-// A burst of equal power underneath fills the gaps to a third of the pulses.
-constexpr float fullest_gap = 0.42f;
+// Of the pulses, beyond the noise. A burst underneath fills them this far when it is 2 dB weaker.
+constexpr float fullest_gap = 0.25f;
 // Mean power of a data block, against the noise, from which its last edge is plain to see.
 constexpr float plain_end_threshold = 12.0f;
 constexpr int scan_block = 64;
@@ -74,7 +74,8 @@ inline float preamble_detector::strength(const float* first_pulse, float noise) 
         std::min(std::min(pulse_at(0), pulse_at(1)), std::min(pulse_at(2), pulse_at(3)));
     const float gaps =
         (gap_at(0) + gap_at(1) + gap_at(2) + gap_at(3) + gap_at(4) + gap_at(5)) * (4.f / 6);
-    const bool plausible = (pulses > pulse_threshold * noise) & (gaps < fullest_gap * pulses) &
+    const bool plausible = (pulses > pulse_threshold * noise) &
+                           (gaps < fullest_gap * pulses + 5 * noise) &
                            (weakest + noise > 0.04f * pulses);
     // Touching pulses in the data are louder than the preamble's own, which must still come first.
     return plausible ? pulses / dsp::squared(1 + 6 * gaps / pulses) : 0.0f;

@@ -93,9 +93,10 @@ void receiver::load_chunk()
     }
     const int heard =
         std::clamp<int64_t>((d_stream_end - d_chunk_position) / d_decimator.factor(), 0, chunk);
-    const bool enough_heard = heard >= shortest_floor_stretch;
+    // A scrap at the end of a stream may be all burst, so the last estimate is better.
+    const bool enough_heard = heard >= (d_noise_power > 0 ? chunk / 4 : shortest_floor_stretch);
     if (enough_heard)
-        d_dc_offset = quiet_mean(source, heard);
+        d_dc_offset = quiet_mean(source, heard, d_dc_offset);
     dsp::vectorized([&] {
         const float re = d_dc_offset.real(), im = d_dc_offset.imag();
         const dsp::float8 offset{ re, im, re, im, re, im, re, im };

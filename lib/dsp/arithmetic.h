@@ -93,22 +93,31 @@ inline sample correlate(const sample* a, const sample* b, int count)
     return { straight[0] + straight[1], crossed[1] - crossed[0] };
 }
 
+//! A loop that stores complex products interleaved gets fused multiply-adds from GCC, whatever it
+//! is told. Such loops store the parts apart, and then call this.
+inline void interleave(const float* real, const float* imag, sample* out, int count)
+{
+    float* pairs = floats(out);
+    for_each_lane(count, [&](int i) { pairs[2 * i] = real[i], pairs[2 * i + 1] = imag[i]; });
+}
+
 //! out[i] = in[i] exp(2 pi j (first_cycles + i cycles_per_sample)).
 inline void
 rotate(const sample* in, sample* out, int count, double first_cycles, double cycles_per_sample)
 {
     // Restarting from a double keeps the float phase exact enough over any length.
-    constexpr int stretch = 512;
+    constexpr int stretch = 384;
     for (int done = 0; done < count; done += stretch) {
         const double cycles = first_cycles + done * cycles_per_sample;
         const float from = cycles - std::floor(cycles), step = cycles_per_sample;
+        const int length = std::min(stretch, count - done);
+        float real[stretch], imag[stretch];
         const float* x = floats(in + done);
-        float* y = floats(out + done);
-        for_each_lane(std::min(stretch, count - done), [&](int i) {
+        for_each_lane(length, [&](int i) {
             const sample turned = sample(x[2 * i], x[2 * i + 1]) * phasor(from + step * i);
-            y[2 * i] = turned.real();
-            y[2 * i + 1] = turned.imag();
+            real[i] = turned.real(), imag[i] = turned.imag();
         });
+        interleave(real, imag, out + done, length);
     }
 }
 

@@ -41,10 +41,24 @@ bool burst_block::stop()
     return true;
 }
 
-void burst_block::publish(metadata& fields, double position, const pmt::pmt_t& samples)
+void burst_block::queue(metadata& fields, double position, const pmt::pmt_t& samples)
 {
     d_clock.stamp(fields, position);
-    message_port_pub(keys::out, pmt::cons(fields.add(keys::station, d_station).dict(), samples));
+    d_pdus.push_back(pmt::cons(fields.add(keys::station, d_station).dict(), samples));
+
+    // A PDU is a hundred small allocations. They are freed here, where they were made, since
+    // freeing them from another thread contends for the allocator and costs more than decoding.
+    for (int freed = 0; freed < 2 && d_published > 0; ++freed, --d_published) {
+        if (d_pdus.front().use_count() > 1 && d_published < d_backlog_limit)
+            break;
+        d_pdus.pop_front();
+    }
+}
+
+void burst_block::publish_queued()
+{
+    for (; d_published < d_pdus.size(); ++d_published)
+        message_port_pub(keys::out, d_pdus[d_published]);
 }
 
 void burst_block::observe_tags(int count)

@@ -20,8 +20,10 @@ public:
 protected:
     burst_block(double sample_rate, const std::string& station, size_t backlog_limit);
 
-    //! Adds the keys that place a burst, and publishes it.
-    void publish(metadata& fields, double position, const pmt::pmt_t& samples);
+    //! Adds the keys that place a burst, and makes it a PDU.
+    void queue(metadata& fields, double position, const pmt::pmt_t& samples);
+    //! PDUs that go out together wake the next block once.
+    void publish_queued();
     //! Feeds the clock with the tags on the next `count` items of input 0.
     void observe_tags(int count);
     bool is_behind() const { return d_backlog.deepest() > d_backlog_limit; }
@@ -30,6 +32,8 @@ protected:
     stream_clock d_clock;
 
 private:
+    std::deque<pmt::pmt_t> d_pdus;
+    size_t d_published = 0; //!< how many of those, oldest first
     pmt::pmt_t d_station;
     size_t d_backlog_limit;
     message_flow::backlog d_backlog;

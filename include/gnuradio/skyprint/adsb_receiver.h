@@ -22,11 +22,13 @@ public:
      * \param measure attach the coefficients that the built-in fingerprint needs
      * \param overload "wait" stalls the input while blocks downstream are behind; "shed" drops it
      * \param station the name of this receiver, or empty
+     * \param frames_only give only each frame and its time, which is all that a raw feed needs
      */
     static sptr make(double sample_rate,
                      bool measure = true,
                      const std::string& overload = "wait",
-                     const std::string& station = "");
+                     const std::string& station = "",
+                     bool frames_only = false);
 };
 
 } // namespace gr::skyprint

@@ -33,7 +33,8 @@ void bind_blocks(py::module_& module)
                               "sample_rate"_a,
                               "measure"_a = true,
                               "overload"_a = "wait",
-                              "station"_a = "");
+                              "station"_a = "",
+                              "frames_only"_a = false);
     bind_block<acars_receiver>(
         module,
         "acars_receiver",

@@ -82,14 +82,64 @@ pmt::pmt_t to_pmt(const pmt::pmt_t& key, py::handle value)
     return pmt::init_f32vector(values.size(), values.data());
 }
 
-pmt::pmt_t with_entries(pmt::pmt_t dict, const py::dict& entries)
+//! A PDU whose dictionary has been walked once, since each step along one is costly.
+class indexed_pdu
 {
-    for (const auto& [name, value] : entries) {
-        const pmt::pmt_t key = pmt::intern(name.cast<std::string>());
-        dict = pmt::dict_add(dict, key, to_pmt(key, value));
+public:
+    explicit indexed_pdu(const pmt::pmt_t& pdu) : d_pdu(pdu)
+    {
+        if (!pmt::is_pdu(pdu))
+            throw py::type_error(
+                "a message must be a PDU, a pair of a dictionary and a vector, not " +
+                pmt::write_string(pdu).substr(0, 80));
+        d_newest_first.reserve(32);
+        for (pmt::pmt_t rest = pmt::car(pdu); rest->is_pair(); rest = pmt::cdr(rest)) {
+            const pmt::pmt_t entry = pmt::car(rest);
+            d_newest_first.emplace_back(pmt::car(entry), pmt::cdr(entry));
+        }
     }
-    return dict;
-}
+
+    pmt::pmt_t samples() const { return pmt::cdr(d_pdu); }
+
+    py::object value(const pmt::pmt_t& key) const
+    {
+        const pmt::pmt_t* found = find(key);
+        return found ? to_python(*found) : py::none();
+    }
+
+    py::dict record() const
+    {
+        py::dict entries;
+        for (auto entry = d_newest_first.rbegin(); entry != d_newest_first.rend(); ++entry)
+            if (!is_among(entry->first, keys::pmt_only))
+                entries[to_python(entry->first)] = to_python(entry->second);
+        return entries;
+    }
+
+    pmt::pmt_t extended(const py::dict& entries) const
+    {
+        pmt::pmt_t dict = pmt::car(d_pdu);
+        for (const auto& [name, entry] : entries) {
+            const pmt::pmt_t key = pmt::intern(name.cast<std::string>()),
+                             value = to_pmt(key, entry);
+            dict =
+                find(key) ? pmt::dict_add(dict, key, value) : metadata(dict).add(key, value).dict();
+        }
+        return entries.empty() ? d_pdu : pmt::cons(dict, samples());
+    }
+
+private:
+    const pmt::pmt_t* find(const pmt::pmt_t& key) const
+    {
+        for (const auto& [name, value] : d_newest_first)
+            if (name == key)
+                return &value;
+        return nullptr;
+    }
+
+    pmt::pmt_t d_pdu;
+    std::vector<std::pair<pmt::pmt_t, pmt::pmt_t>> d_newest_first;
+};
 
 //! The PDUs that were waiting at a port.
 class pdu_batch
@@ -98,13 +148,8 @@ public:
     pdu_batch(const pmt::pmt_t& first, gr::basic_block& block, const pmt::pmt_t& port, size_t most)
     {
         for (pmt::pmt_t next = first; next;
-             next = d_pdus.size() < most ? block.delete_head_nowait(port) : nullptr) {
-            if (!pmt::is_pdu(next))
-                throw py::type_error(
-                    "a message must be a PDU, a pair of a dictionary and a vector, not " +
-                    pmt::write_string(next).substr(0, 80));
-            d_pdus.push_back(next);
-        }
+             next = size() < most ? block.delete_head_nowait(port) : nullptr)
+            d_pdus.emplace_back(next);
     }
 
     size_t size() const { return d_pdus.size(); }
@@ -113,46 +158,32 @@ public:
     {
         const pmt::pmt_t key = pmt::intern(name);
         py::list values;
-        for (const pmt::pmt_t& pdu : d_pdus)
-            values.append(to_python(pmt::dict_ref(pmt::car(pdu), key, pmt::PMT_NIL)));
+        for (const indexed_pdu& pdu : d_pdus)
+            values.append(pdu.value(key));
         return values;
     }
 
     py::list records() const
     {
         py::list all;
-        std::vector<pmt::pmt_t> newest_first;
-        for (const pmt::pmt_t& pdu : d_pdus) {
-            for (pmt::pmt_t rest = pmt::car(pdu); rest->is_pair(); rest = pmt::cdr(rest))
-                newest_first.push_back(pmt::car(rest));
-            py::dict record;
-            for (; !newest_first.empty(); newest_first.pop_back())
-                if (const pmt::pmt_t key = pmt::car(newest_first.back());
-                    !is_among(key, keys::pmt_only))
-                    record[to_python(key)] = to_python(pmt::cdr(newest_first.back()));
-            all.append(record);
-        }
+        for (const indexed_pdu& pdu : d_pdus)
+            all.append(pdu.record());
         return all;
     }
 
     py::object value(size_t index, const std::string& name) const
     {
-        return to_python(
-            pmt::dict_ref(pmt::car(d_pdus.at(index)), pmt::intern(name), pmt::PMT_NIL));
+        return d_pdus.at(index).value(pmt::intern(name));
     }
-
-    bool holds_audio(size_t index) const { return pmt::is_f32vector(pmt::cdr(d_pdus.at(index))); }
-    py::object samples(size_t index) const { return to_python(pmt::cdr(d_pdus.at(index))); }
-
+    bool holds_audio(size_t index) const { return pmt::is_f32vector(d_pdus.at(index).samples()); }
+    py::object samples(size_t index) const { return to_python(d_pdus.at(index).samples()); }
     pmt::pmt_t extended(size_t index, const py::dict& entries) const
     {
-        const pmt::pmt_t& pdu = d_pdus.at(index);
-        return entries.empty() ? pdu
-                               : pmt::cons(with_entries(pmt::car(pdu), entries), pmt::cdr(pdu));
+        return d_pdus.at(index).extended(entries);
     }
 
 private:
-    std::vector<pmt::pmt_t> d_pdus;
+    std::vector<indexed_pdu> d_pdus;
 };
 
 } // namespace
@@ -169,6 +200,6 @@ void bind_pdu_batch(py::module_& module)
         .def("samples", &pdu_batch::samples)
         .def("extended", &pdu_batch::extended);
     module.def("make_pdu", [](const py::dict& entries) {
-        return pmt::cons(with_entries(pmt::make_dict(), entries), pmt::make_u8vector(0, 0));
+        return indexed_pdu(pmt::cons(pmt::make_dict(), pmt::make_u8vector(0, 0))).extended(entries);
     });
 }

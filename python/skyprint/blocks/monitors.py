@@ -37,7 +37,8 @@ class adsb_monitor(_Monitor):
     """IQ on 1090 MHz to messages with verdicts, and alerts.
 
     `overload` is "wait" for a recording, and "shed" for a radio, which cannot wait. Without
-    `decode_fields` the messages hold only what the receiver itself reads.
+    `decode_fields` there is no `adsb_decoder`; with `decode_only` too, messages hold only the
+    frame and its time.
     """
 
     def __init__(
@@ -50,7 +51,8 @@ class adsb_monitor(_Monitor):
         overload: str = "wait",
         station: str = "",
     ) -> None:
-        stages = [adsb_receiver(sample_rate, not decode_only, overload, station)]
+        frames_only = decode_only and not decode_fields
+        stages = [adsb_receiver(sample_rate, not decode_only, overload, station, frames_only)]
         if decode_fields:
             from .adsb_decoder import adsb_decoder
 

@@ -15,7 +15,7 @@ class recording_source(gr.hier_block2):
     """Plays raw IQ, WAV, SigMF or standard input (`-`), with time, rate and frequency tags.
 
     It has one complex output, or one float output for each channel of audio. Arguments that
-    are left empty come from the file.
+    are left empty come from the file. `audio_channels`, zero for IQ, is checked if given.
     """
 
     def __init__(
@@ -24,11 +24,15 @@ class recording_source(gr.hier_block2):
         format: str = "",  # noqa: A002
         sample_rate: float = 0,
         start_time: str = "",
+        audio_channels: int | None = None,
     ) -> None:
         if format and format not in tuple(Format):
             raise SkyprintError(f"{format!r} is not a format: use {', '.join(Format)}")
         if not isinstance(source, Recording):
             source = open_recording(str(source), Format(format) if format else None, sample_rate, start_time)
+        if audio_channels not in (None, source.audio_channels):
+            held = f"{source.audio_channels} channels of audio" if source.audio_channels else "IQ"
+            raise SkyprintError(f"the recording holds {held}: set the block's output to match")
         self.recording = source
         self.sample_rate = source.sample_rate
         samples, tags = source.samples, stream_tags(source.captures, source.sample_rate)

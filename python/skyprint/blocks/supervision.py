@@ -22,6 +22,8 @@ _INTERRUPT_AFTER_S = 0.5
 _EXIT_AFTER_S = 3.0
 _STOP_WITHIN_S = 2.0
 
+_handled = threading.Event()
+
 
 def run(flowgraph: gr.top_block, on_tick: Callable[[], None] | None = None) -> None:
     """Runs a flowgraph to its end. Raises SkyprintError if a block fails, and heeds Ctrl-C."""
@@ -38,7 +40,8 @@ def run(flowgraph: gr.top_block, on_tick: Callable[[], None] | None = None) -> N
             if on_tick:
                 on_tick()
     finally:
-        failure = _native.take_failure()
+        if failure := _native.take_failure():
+            _handled.set()
         if not finished.is_set():
             flowgraph.stop()
             finished.wait(_STOP_WITHIN_S)
@@ -58,8 +61,8 @@ def watch_for_failures() -> None:
 
 def _end_run_on_failure(failures: int) -> None:
     while os.read(failures, 4096):
-        time.sleep(_INTERRUPT_AFTER_S)
-        if not _native.peek_failure():
+        _handled.clear()
+        if not _native.peek_failure() or _handled.wait(_INTERRUPT_AFTER_S):
             continue
         # Ctrl-C is what both top_block.wait and generated programs stop on.
         _thread.interrupt_main()

@@ -51,7 +51,6 @@ _TRANSPONDER = (
     Trait("width_ns",           "pulse width error",     "ns",      0,   40,    4,    6),
     Trait("sharpness_pct",      "edge sharpness",        "%",       0,    8,    0.5,  1.0),
     Trait("skew_pct",           "edge skew",             "%",       0,    4,    0.5,  1.0),
-    Trait("ringing_pct",        "ringing",               "%",       0,    4,    0.5,  1.0),
     Trait("pull_deg",           "phase pull in a pulse", "deg",     0,    4,    0.4,  0.6),
     Trait("edge_phase_deg",     "phase at pulse edges",  "deg",     0,   10,    1,    2),
     Trait("leakage_pct",        "level between pulses",  "%",       0,    3,    0.5,  0.8),

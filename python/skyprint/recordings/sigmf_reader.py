@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from tarfile import TarError
 
 import sigmf
 from sigmf.error import SigMFError
@@ -15,7 +16,7 @@ def open_sigmf(path: str) -> Recording:
     try:
         with warnings.catch_warnings(action="ignore"):
             return _describe(sigmf.fromfile(path, skip_checksum=True))
-    except (SigMFError, SkyprintError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (SigMFError, TarError, SkyprintError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise SkyprintError(f"cannot read {path} as SigMF: {error}") from error
 
 
