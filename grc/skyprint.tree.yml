@@ -1,0 +1,18 @@
+'[Skyprint]':
+- skyprint_adsb_monitor
+- skyprint_acars_monitor
+- Sources and Sinks:
+  - skyprint_recording_source
+  - skyprint_sky_simulator
+  - skyprint_output_sink
+- Stages:
+  - skyprint_adsb_receiver
+  - skyprint_adsb_decoder
+  - skyprint_acars_receiver
+  - skyprint_fingerprint
+  - skyprint_rogue_detector
+- ACARS Delay-Multiply Chain:
+  - skyprint_am_msk_demod
+  - skyprint_sync_correlator
+  - skyprint_acars_deframer
+  - skyprint_iq_segmenter

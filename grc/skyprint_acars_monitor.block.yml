@@ -1,0 +1,102 @@
+id: skyprint_acars_monitor
+label: ACARS Monitor
+flags: [python]
+
+parameters:
+-   id: kind
+    label: Input
+    dtype: enum
+    default: iq
+    options: [iq, audio]
+    option_labels: [IQ, AM audio]
+    option_attributes:
+        type: [complex, float]
+-   id: sample_rate
+    label: Sample Rate
+    dtype: real
+    default: samp_rate
+-   id: audio_channels
+    label: Audio Channels
+    dtype: int
+    default: 1
+    hide: ${ 'none' if kind == 'audio' else 'all' }
+-   id: center_hz
+    label: Center Frequency
+    dtype: real
+    default: 0
+    hide: ${ 'none' if kind == 'iq' else 'all' }
+-   id: channels_hz
+    label: Channels
+    dtype: real_vector
+    default: '[]'
+    hide: ${ 'none' if channels_hz else 'part' }
+-   id: decode_only
+    label: Fingerprints
+    dtype: enum
+    default: 'False'
+    options: ['False', 'True']
+    option_labels: ['Yes', No (decode only)]
+-   id: overload
+    label: Overload
+    dtype: enum
+    default: '"wait"'
+    options: ['"wait"', '"shed"']
+    option_labels: [Wait (recording), Shed (radio)]
+-   id: station
+    label: Station
+    dtype: string
+    default: ''
+    hide: ${ 'none' if station else 'part' }
+
+inputs:
+-   domain: stream
+    dtype: ${ kind.type }
+    multiplicity: ${ audio_channels if kind == 'audio' else 1 }
+
+outputs:
+-   domain: message
+    id: messages
+    optional: true
+-   domain: message
+    id: alerts
+    optional: true
+
+asserts:
+- ${ 8e3 <= sample_rate <= 64e6 }
+- ${ 1 <= audio_channels <= 64 }
+- ${ kind == 'audio' or all(abs(hz - center_hz) < sample_rate / 2 for hz in channels_hz) }
+
+templates:
+    imports: from gnuradio import skyprint
+    make: |-
+        skyprint.acars_monitor(
+            sample_rate=${sample_rate},
+            center_hz=${center_hz},
+            channels_hz=${channels_hz},
+            audio_channels=${audio_channels if kind == 'audio' else 0},
+            decode_only=${decode_only},
+            overload=${overload},
+            station=${station},
+        )
+
+documentation: |-
+    The whole job for VHF ACARS: receiver, fingerprint and rogue detector.
+
+    Input: IQ of one channel or a whole band, or AM audio with one input for each radio channel.
+
+    Outputs:
+    messages: one PDU a burst, with its fields, score, status and samples.
+    alerts: one PDU when an identity starts to be sent by another transmitter.
+
+    Sample Rate: 8 kS/s to 64 MS/s.
+    Center Frequency: 0 for one channel at 0 Hz; otherwise the frequency at the middle of the
+        IQ.
+    Channels: their frequencies in Hz. Empty decodes every 25 kHz channel in the band.
+    Overload: Wait holds a recording back until the blocks downstream catch up. Shed drops
+        samples instead, as a radio needs.
+    Station: a name for this receiver, put on every message.
+
+    GNU Radio's own message sinks stop when the first of several senders ends, and lose the
+    rest. Use Output Sink where connections meet.
+
+file_format: 1
