@@ -29,6 +29,7 @@ public:
     }
 
 private:
+    static constexpr double frequency_hz = 1090e6;
     // A second of the busiest sky.
     static constexpr size_t backlog_limit = 2000;
 
@@ -46,13 +47,17 @@ private:
 
     void publish_found()
     {
-        for (const adsb::burst& heard : d_found) {
+        for (adsb::burst& heard : d_found) {
+            const double position = heard.first_sample + heard.frame_start;
+            // A radio may be tuned a little to one side, to keep its DC offset out of the way.
+            const double detuning_hz = d_clock.frequency_hz(position) - frequency_hz;
+            heard.carrier_hz += std::abs(detuning_hz) < 2e6 ? detuning_hz : 0;
             metadata fields(d_common);
             if (!d_frames_only)
                 describe(heard, fields);
             fields.hex(keys::frame, heard.bits.bytes.data(), heard.bits.byte_count());
             queue(fields,
-                  heard.first_sample + heard.frame_start,
+                  position,
                   d_frames_only ? d_no_samples : pmt::init_c32vector(heard.iq.size(), heard.iq));
         }
         d_found.clear();
@@ -80,7 +85,7 @@ private:
     std::optional<adsb::burst_meter> d_meter;
     std::vector<adsb::burst> d_found;
     const pmt::pmt_t d_sample_rate;
-    const pmt::pmt_t d_frequency = pmt::from_double(1090e6);
+    const pmt::pmt_t d_frequency = pmt::from_double(frequency_hz);
     const pmt::pmt_t d_no_samples = pmt::make_c32vector(0, 0);
     //! Every PDU's dictionary ends in this one.
     const pmt::pmt_t d_common =

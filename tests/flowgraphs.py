@@ -94,7 +94,9 @@ def run_pdus(block, pdus, port="out"):
 
 
 def cli(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=120, **options)
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, timeout=120, **options
+    )
 
 
 def cli_json(*arguments, **options):
@@ -104,4 +106,6 @@ def cli_json(*arguments, **options):
 
 
 def python(program):
-    return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    return subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
+    )

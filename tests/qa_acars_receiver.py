@@ -81,7 +81,9 @@ def test_any_message_radio_rate_and_buffer_size(seed):
         for i, length in enumerate([0, int(rng.integers(220)), 220])
     ]
     buffer_items = int(rng.integers(5, 5000))
-    messages = run_chain(iq(sent, rate, 3.3), skyprint.acars_receiver(rate), buffer_items=buffer_items)
+    messages = run_chain(
+        iq(sent, rate, 3.3), skyprint.acars_receiver(rate), buffer_items=buffer_items
+    )
     assert [m["frame"] for m in messages] == [each.frame.hex() for each in sent]
 
 
@@ -107,6 +109,31 @@ def test_every_channel_of_a_band_without_a_list(rate):
     ]
 
 
+@pytest.mark.parametrize(("rate", "center_hz"), [(48e3, 0), (1e6, 131e6), (1e6, 131.002e6)])
+@pytest.mark.parametrize("carrier_hz", [0, 150, 1800])
+def test_a_dc_offset_far_above_the_carrier_costs_nothing(rate, center_hz, carrier_hz):
+    channel_hz = 131e6 - center_hz if center_hz else 0
+    sent = [signals.message(np.random.default_rng(7), 0.4, 48, channel_hz, carrier_hz=carrier_hz)]
+    samples = iq(sent, rate, 0.9)
+    (clean,), (offset,) = (
+        run_chain(samples + np.complex64(dc), skyprint.acars_receiver(rate, center_hz))
+        for dc in (0, 0.2j)
+    )
+    assert offset["frame"] == clean["frame"] == sent[0].frame.hex()
+    assert offset["level_dbfs"] == pytest.approx(clean["level_dbfs"], abs=0.2)
+
+
+def test_a_carrier_that_is_always_on_at_zero_is_not_taken_for_dc():
+    frame = acars_frame("N1")
+    audio = abs(iq([Transmission(0.5, frame, VhfRadio(), 70)], RATE, 0.8))
+    samples = (
+        np.fft.ifft(np.fft.fft(audio) * (abs(np.fft.fftfreq(len(audio), 1 / RATE)) > 300)).real
+        + 0.2
+    )
+    (message,) = run_chain(samples.astype(np.complex64), skyprint.acars_receiver(RATE))
+    assert message["frame"] == frame.hex()
+
+
 def test_one_very_strong_burst_shows_once():
     sent = [signals.message(np.random.default_rng(4), 0.2, 112, 75e3)]
     overloaded = np.clip(iq(sent, 1e6, 0.7, -50).view(np.float32), -1, 1).view(np.complex64)
@@ -117,7 +144,9 @@ def test_one_very_strong_burst_shows_once():
 def test_listed_channels_only():
     rng = np.random.default_rng(5)
     sent = [signals.message(rng, 0.2, 60, offset_hz) for offset_hz in (25e3, 50e3)]
-    (message,) = run_chain(iq(sent, 250e3, 0.7), skyprint.acars_receiver(250e3, 131.5e6, [131.55e6]))
+    (message,) = run_chain(
+        iq(sent, 250e3, 0.7), skyprint.acars_receiver(250e3, 131.5e6, [131.55e6])
+    )
     assert message["frame"] == sent[1].frame.hex()
 
 
@@ -125,7 +154,9 @@ def test_listed_channels_only():
 def test_nine_in_ten_weak_messages_decode(audio):
     sent = signals.messages(np.random.default_rng(6), 44 if audio else 43.5, 100)
     samples = signals.audio(sent, 1) if audio else signals.iq(sent, 25e3, 1)
-    receiver = skyprint.acars_receiver(signals.AUDIO_RATE if audio else 25e3, audio_channels=int(audio))
+    receiver = skyprint.acars_receiver(
+        signals.AUDIO_RATE if audio else 25e3, audio_channels=int(audio)
+    )
     frames = {message["frame"] for message in run_chain(samples, receiver)}
     assert frames <= {each.frame.hex() for each in sent}
     assert len(frames) >= 90

@@ -11,7 +11,14 @@ SURFACE = "8c4841753a9a153237aef0f275be"
 
 def decode(timed_frames, *station):
     pdus = [
-        pdu(type="message", link="adsb", frame=frame, identity=frame[2:8], sender="aircraft", offset_s=float(time_s))
+        pdu(
+            type="message",
+            link="adsb",
+            frame=frame,
+            identity=frame[2:8],
+            sender="aircraft",
+            offset_s=float(time_s),
+        )
         for time_s, frame in timed_frames
     ]
     return run_pdus(skyprint.adsb_decoder(*station), pdus)
@@ -50,19 +57,28 @@ def test_a_position_needs_a_recent_pair():
 
 
 def test_the_station_places_one_frame_only_where_no_other_place_is_in_range():
-    assert position_of(decode([(0, EVEN)], 52.3, 4.0)[0]) == pytest.approx((52.2572, 3.91937), abs=1e-4)
+    assert position_of(decode([(0, EVEN)], 52.3, 4.0)[0]) == pytest.approx(
+        (52.2572, 3.91937), abs=1e-4
+    )
     assert position_of(decode([(0, EVEN)], 48.5, 4.0)[0]) is None
 
 
 def test_a_surface_position_needs_the_station():
     assert position_of(decode([(0, SURFACE)])[0]) is None
-    assert position_of(decode([(0, SURFACE)], 51.99, 4.375)[0]) == pytest.approx((52.3206, 4.7357), abs=1e-3)
+    assert position_of(decode([(0, SURFACE)], 51.99, 4.375)[0]) == pytest.approx(
+        (52.3206, 4.7357), abs=1e-3
+    )
 
 
 def test_a_jump_gives_no_position_that_was_never_sent():
     places = [(50, 8), (50, 8), (54.3, 9.1), (54.3, 9.1)]
     found = [position_of(m) for m in decode([(i, report(*p, i % 2)) for i, p in enumerate(places)])]
-    assert found == [None, pytest.approx(places[1], abs=1e-3), None, pytest.approx(places[3], abs=1e-3)]
+    assert found == [
+        None,
+        pytest.approx(places[1], abs=1e-3),
+        None,
+        pytest.approx(places[3], abs=1e-3),
+    ]
 
 
 def test_positions_anywhere_on_earth_read_back():

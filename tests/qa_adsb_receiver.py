@@ -83,6 +83,13 @@ def test_any_frame_design_rate_and_carrier(seed):
     assert heard(receive(iq(sent, rate, 0.009), rate)) == hexes(sent)
 
 
+@pytest.mark.parametrize("flaw", [{"wander_deg": 110}, {"roughness_deg": 120}])
+def test_a_wild_phase_loses_no_strong_frame(flaw):
+    unit = replace(Transponder(), **flaw)
+    sent = spaced([frames.squitter(ADDRESS, n * 0x123456789AB) for n in range(500)], unit)
+    assert heard(receive(iq(sent, RATE, 0.21))) == hexes(sent)
+
+
 def test_frames_back_to_back():
     sent = spaced([frames.squitter(ADDRESS, n << 40) for n in range(50)], gap_s=121e-6)
     assert heard(receive(iq(sent, RATE, 0.007))) == hexes(sent)
@@ -109,7 +116,9 @@ def test_any_buffer_size_gives_the_same_bursts(busy_sky, buffer_items):
     samples = busy_sky[2][:500_000]
     whole, pieces = receive(samples), receive(samples, buffer_items=buffer_items)
     assert len(whole) > 300
-    assert [(m["frame"], m["offset_s"]) for m in pieces] == [(m["frame"], m["offset_s"]) for m in whole]
+    assert [(m["frame"], m["offset_s"]) for m in pieces] == [
+        (m["frame"], m["offset_s"]) for m in whole
+    ]
 
 
 @pytest.mark.parametrize(("scale", "dc_offset"), [(2**-20, 0), (2**15, 0), (1, 0.3 - 0.2j)])
@@ -129,7 +138,10 @@ def test_nan_and_silence_lose_only_their_own_stretch():
 def test_nine_in_ten_weak_frames_decode(rate, snr_db):
     rng = np.random.default_rng(2)
     fleet = signals.draw_fleet(rng, real_mix=True)
-    introduced, sent = signals.introductions(rng, fleet), signals.lone_bursts(rng, fleet, [snr_db] * 400)
+    introduced, sent = (
+        signals.introductions(rng, fleet),
+        signals.lone_bursts(rng, fleet, [snr_db] * 400),
+    )
     frames_heard = set(heard(receive(iq(introduced + sent, rate, 0.51), rate)))
     assert frames_heard <= set(hexes(introduced + sent))
     assert len(frames_heard & set(hexes(sent))) >= 360
@@ -153,6 +165,12 @@ def test_a_clipped_burst_says_so():
     samples = iq(spaced([SQUITTER], replace(Transponder(), carrier_hz=40e3), 44), RATE, 0.002)
     (message,) = receive(np.clip(samples.view(np.float32), -1, 1).view(np.complex64))
     assert message["clipped"]
+
+
+def test_the_carrier_offset_is_from_1090_mhz_wherever_the_radio_is_tuned():
+    samples = iq(spaced([SQUITTER], replace(Transponder(), carrier_hz=230e3)), RATE, 0.002)
+    (message,) = receive(source_of(samples, [tag(0, "rx_freq", pmt.from_double(1089.75e6))]))
+    assert message["carrier_offset_hz"] == pytest.approx(-20e3, abs=500)
 
 
 def test_utc_follows_the_time_tags():

@@ -128,8 +128,12 @@ def test_a_live_pipe_is_decoded_as_it_comes_and_ctrl_c_ends_it(adsb_file):
         assert process.wait(timeout=30) == 130
 
 
-@pytest.mark.parametrize("arguments", ["--help", "adsb FILE --rate 2.4M --decode-only", "acars FILE --rate 2.4M --decode-only"])
+@pytest.mark.parametrize(
+    "arguments",
+    ["--help", "adsb FILE --rate 2.4M --decode-only", "acars FILE --rate 2.4M --decode-only"],
+)
 def test_torch_is_not_needed(adsb_file, arguments):
     words = [word.replace("FILE", str(adsb_file)) for word in arguments.split()]
-    program = f"import sys; sys.modules['torch'] = None; sys.argv[1:] = {words!r}\nimport gnuradio.skyprint.__main__"
+    program = f"import sys; sys.modules['torch'] = None; sys.argv[1:] = {words!r}; "
+    program += "import gnuradio.skyprint.__main__"
     assert python(program).returncode == 0

@@ -11,12 +11,19 @@ from gnuradio import skyprint
 from gnuradio.skyprint.cli.grc import companion_folders
 
 BLOCKS, EXAMPLES = companion_folders()
-DEFINITIONS = {path.name.partition(".")[0]: yaml.safe_load(path.read_text()) for path in BLOCKS.glob("skyprint_*.yml")}
+DEFINITIONS = {
+    path.name.partition(".")[0]: yaml.safe_load(path.read_text())
+    for path in BLOCKS.glob("skyprint_*.yml")
+}
 SOURCES = {"skyprint_recording_source", "skyprint_sky_simulator"}
 
 
 def compile_flowgraph(path, folder):
-    environment = os.environ | {"GRC_BLOCKS_PATH": str(BLOCKS), "HOME": str(folder), "QT_QPA_PLATFORM": "offscreen"}
+    environment = os.environ | {
+        "GRC_BLOCKS_PATH": str(BLOCKS),
+        "HOME": str(folder),
+        "QT_QPA_PLATFORM": "offscreen",
+    }
     command = [sys.executable, shutil.which("grcc"), "-o", folder, path]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -24,7 +31,9 @@ def compile_flowgraph(path, folder):
 
 
 def test_every_block_has_a_definition_with_help_in_the_tree():
-    names = {f"skyprint_{name}" for name in skyprint.__all__ if name not in ("run", "SkyprintError")}
+    names = {
+        f"skyprint_{name}" for name in skyprint.__all__ if name not in ("run", "SkyprintError")
+    }
     assert set(DEFINITIONS) == names
     tree = (BLOCKS / "skyprint.tree.yml").read_text().split()
     for name, definition in DEFINITIONS.items():
@@ -43,7 +52,9 @@ def test_example_compiles_and_runs_to_its_alert(example, tmp_path):
     (tmp_path / example.name).write_text(yaml.safe_dump(flowgraph))
     command, environment = compile_flowgraph(tmp_path / example.name, tmp_path)
     # The window stays open after the sky ends, so a missing alert needs a limit.
-    with subprocess.Popen(["timeout", "60", *command], env=environment, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        ["timeout", "60", *command], env=environment, stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             assert any("ALARM" in line for line in process.stdout)
         finally:
@@ -64,18 +75,29 @@ def test_the_blocks_that_no_example_uses_run_from_companion(tmp_path):
         "table": ("output_sink", {}),
     }
     flowgraph = {
-        "options": {"parameters": {"id": "stages", "generate_options": "no_gui", "run_options": "run"}, "states": {}},
+        "options": {
+            "parameters": {"id": "stages", "generate_options": "no_gui", "run_options": "run"},
+            "states": {},
+        },
         "blocks": [
             {"name": name, "id": f"skyprint_{block}", "parameters": parameters, "states": {}}
             for name, (block, parameters) in settings.items()
         ],
         "connections": [
             connection.split()
-            for connection in ("iq 0 mode_s 0", "sound 0 vhf 0", "mode_s out fields in", "fields out table in", "vhf out table in")
+            for connection in (
+                "iq 0 mode_s 0",
+                "sound 0 vhf 0",
+                "mode_s out fields in",
+                "fields out table in",
+                "vhf out table in",
+            )
         ],
         "metadata": {"file_format": 1},
     }
     (tmp_path / "stages.grc").write_text(yaml.safe_dump(flowgraph))
     command, environment = compile_flowgraph(tmp_path / "stages.grc", tmp_path)
-    output = subprocess.run(command, env=environment, capture_output=True, text=True, check=True, timeout=60).stdout
+    output = subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=True, timeout=60
+    ).stdout
     assert {line.split()[1] for line in output.splitlines()} == {"LINK", "adsb", "acars"}

@@ -15,13 +15,22 @@ from gnuradio.skyprint.simulation.vhf_radio import VhfRadio
 def traits_of(message):
     traits = SPACES[message["model_id"]].traits
     entries = zip(traits, message["embedding"], message["embedding_variance"], strict=True)
-    return {t.coefficient: t.typical + t.population * x for t, x, variance in entries if np.isfinite(variance)}
+    return {
+        t.coefficient: t.typical + t.population * x
+        for t, x, variance in entries
+        if np.isfinite(variance)
+    }
 
 
 def adsb_messages(unit, addresses, snr_db=34, measure=True):
     rng = np.random.default_rng(1)
     sent = [
-        Transmission(1e-3 * (1 + i + rng.random() / 2), frames.squitter(int(address), int(rng.integers(1 << 56))), unit, snr_db)
+        Transmission(
+            1e-3 * (1 + i + rng.random() / 2),
+            frames.squitter(int(address), int(rng.integers(1 << 56))),
+            unit,
+            snr_db,
+        )
         for i, address in enumerate(addresses)
     ]
     samples = iq(sent, 2.4e6, 1e-3 * (2 + len(sent)), noise_dbfs=-45)
@@ -111,7 +120,10 @@ def test_fitting_the_pdus_samples_gives_what_the_receiver_attaches():
         ({"link": "ais"}, "adsb or acars"),
         ({"link": "adsb"}, "needs `coefficients`"),
         ({"link": "adsb", "coefficients": np.ones(3, np.float32)}, "must hold 34"),
-        ({"link": "adsb", "frame": "00" * 7, "sample_rate": 2e6, "frame_start": 0.0}, "whole frame"),
+        (
+            {"link": "adsb", "frame": "00" * 7, "sample_rate": 2e6, "frame_start": 0.0},
+            "whole frame",
+        ),
         ({"link": "acars", "frame": "00" * 20, "sample_rate": 25e3, "frame_start": 9.0}, "sync"),
     ],
 )

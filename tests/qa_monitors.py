@@ -63,15 +63,23 @@ def test_decode_only_takes_no_fingerprint():
 
 
 def test_a_seed_gives_one_sky_with_the_carrier_clusters_of_the_real_one():
-    first, again, other = (skyprint.sky_simulator(duration_s=0.6, aircraft=300, seed=s).sky for s in (1, 1, 2))
+    first, again, other = (
+        skyprint.sky_simulator(duration_s=0.6, aircraft=300, seed=s).sky for s in (1, 1, 2)
+    )
     assert np.array_equal(next(first.samples()), next(again.samples()))
     assert not np.array_equal(next(first.samples()), next(other.samples()))
     units = {sent.transmitter for sent in first.transmissions()}
-    assert np.mean([-19.5e3 < unit.carrier_hz < -15e3 for unit in units]) == pytest.approx(0.45, abs=0.1)
-    assert np.mean([unit.preamble_step_deg < -120 for unit in units]) == pytest.approx(7 / 24, abs=0.08)
+    assert np.mean([-19.5e3 < unit.carrier_hz < -15e3 for unit in units]) == pytest.approx(
+        0.45, abs=0.1
+    )
+    assert np.mean([unit.preamble_step_deg < -120 for unit in units]) == pytest.approx(
+        7 / 24, abs=0.08
+    )
 
 
-@pytest.mark.parametrize("settings", [{"link": "ais"}, {"sample_rate": 1e6}, {"aircraft": 10**9}, {"duration_s": -1}])
+@pytest.mark.parametrize(
+    "settings", [{"link": "ais"}, {"sample_rate": 1e6}, {"aircraft": 10**9}, {"duration_s": -1}]
+)
 def test_a_sky_that_cannot_be_is_refused(settings):
     with pytest.raises(skyprint.SkyprintError):
         skyprint.sky_simulator(**settings)

@@ -32,7 +32,9 @@ def test_sigmf_recording(recordings):
     assert all(record["time"].startswith("2026-08-21T01:30:06.") for record in records)
 
 
-@pytest.mark.parametrize(("index", "least", "wanderer"), [(0, 1, None), (1, 7, "C051E8"), (2, 4, "A13F12")])
+@pytest.mark.parametrize(
+    ("index", "least", "wanderer"), [(0, 1, None), (1, 7, "C051E8"), (2, 4, "A13F12")]
+)
 def test_dump1090_rs_recordings(recordings, index, least, wanderer):
     records = cli_json("adsb", recordings / f"dump1090rs_0{index}.cu8", "--rate", "2.4M")
     assert len(records) >= least

@@ -7,10 +7,25 @@ from gnuradio import skyprint
 from gnuradio.skyprint._native import make_pdu
 
 HOSTILE = 'A\x1b[2J\r\n"\\\0\x9b'
-ALERT = {"type": "alert", "link": "acars", "kind": "changed", "severity": "alarm", "identities": [HOSTILE], "reason": HOSTILE}
+ALERT = {
+    "type": "alert",
+    "link": "acars",
+    "kind": "changed",
+    "severity": "alarm",
+    "identities": [HOSTILE],
+    "reason": HOSTILE,
+}
 PDUS = [
     pdu(type="message", link="adsb", frame="5d4d20237a55a6", df=11, score=None, sample_rate=2e6),
-    make_pdu({"type": "message", "link": "acars", "frame": "45", "text": HOSTILE, "rx_time": (60, 0.9999999)}),
+    make_pdu(
+        {
+            "type": "message",
+            "link": "acars",
+            "frame": "45",
+            "text": HOSTILE,
+            "rx_time": (60, 0.9999999),
+        }
+    ),
     make_pdu(ALERT),
 ]
 
@@ -22,8 +37,21 @@ def written(tmp_path, format_name, pdus=PDUS):
 
 def test_json_reads_back_without_what_describes_the_samples(tmp_path):
     assert [json.loads(line) for line in written(tmp_path, "json")] == [
-        {"type": "message", "link": "adsb", "frame": "5d4d20237a55a6", "df": 11, "score": None, "time": None},
-        {"type": "message", "link": "acars", "frame": "45", "text": HOSTILE, "time": "1970-01-01T00:01:01.000000Z"},
+        {
+            "type": "message",
+            "link": "adsb",
+            "frame": "5d4d20237a55a6",
+            "df": 11,
+            "score": None,
+            "time": None,
+        },
+        {
+            "type": "message",
+            "link": "acars",
+            "frame": "45",
+            "text": HOSTILE,
+            "time": "1970-01-01T00:01:01.000000Z",
+        },
         ALERT | {"time": None},
     ]
 
@@ -60,7 +88,9 @@ def test_a_full_disk_ends_the_run():
         run_pdus(skyprint.output_sink("json", "/dev/full"), PDUS, port=None)
 
 
-@pytest.mark.parametrize("arguments", [("xml", "-"), ("json", "/no/such/folder/x"), ("json", "tcp://x:1")])
+@pytest.mark.parametrize(
+    "arguments", [("xml", "-"), ("json", "/no/such/folder/x"), ("json", "tcp://x:1")]
+)
 def test_a_bad_format_or_destination_is_refused(arguments):
     with pytest.raises(skyprint.SkyprintError):
         skyprint.output_sink(*arguments)

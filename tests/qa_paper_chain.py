@@ -50,7 +50,9 @@ def test_demodulator_is_positive_where_a_bit_repeats_and_has_no_delay():
     samples = burst()
     soft, _ = stream_through(source_of(samples), skyprint.am_msk_demod())
     assert len(soft) == -(-len(samples) // 10)
-    bits = np.unpackbits(np.frombuffer(b"\xff\xab\x2a\x16\x16\x01" + LONG_FRAME, np.uint8), bitorder="little")
+    bits = np.unpackbits(
+        np.frombuffer(b"\xff\xab\x2a\x16\x16\x01" + LONG_FRAME, np.uint8), bitorder="little"
+    )
     middles = np.rint((0.20001 + (np.arange(1, len(bits)) - 7.5) / 2400) * SOFT_RATE).astype(int)
     assert np.array_equal(soft[middles] > 0, bits[1:] == bits[:-1])
 
@@ -90,7 +92,11 @@ def test_segmenter_cuts_the_papers_window_from_a_burst_that_ends_the_stream(buff
     assert np.array_equal(message["samples"], samples[first : first + 39 * 1024])
     assert message["frame_start"] == pytest.approx(0.085 * RATE, abs=0.5)
     assert message["offset_s"] == pytest.approx(0.20001, abs=10e-6)
-    assert (message["identity"], message["segments"], message["segment_length"]) == ("N123AB", 39, 1024)
+    assert (message["identity"], message["segments"], message["segment_length"]) == (
+        "N123AB",
+        39,
+        1024,
+    )
 
 
 @pytest.mark.parametrize("tag_items", [3000, 40_000])
@@ -112,7 +118,9 @@ def test_segmenter_takes_any_rate_delay_and_lengths_of_input(tag_items):
 def test_chain_runs_through_to_an_alert():
     sky = skyprint.sky_simulator("acars", RATE, duration_s=9, aircraft=2, takeover_s=5)
     victim = next(sent for sent in sky.sky.transmissions() if sent.impostor)
-    (alert,) = run_whole_chain(sky, skyprint.fingerprint(), skyprint.rogue_detector(), port="alerts")
+    (alert,) = run_whole_chain(
+        sky, skyprint.fingerprint(), skyprint.rogue_detector(), port="alerts"
+    )
     assert [identity.tobytes().decode() for identity in alert["identities"]] == [victim.identity]
     assert alert["offset_s"] >= victim.time_s
 
@@ -124,7 +132,9 @@ def test_off_air_audio_on_a_carrier_gives_its_sync_words_and_no_other(recordings
     envelope = 1 + 0.9 * np.fft.irfft(np.fft.rfft(audio), 32 * len(audio)) * 32 / abs(audio).max()
     samples = envelope * np.exp(2j * np.pi * 700 * np.arange(len(envelope)) / RATE)
 
-    _, syncs = stream_through(source_of(samples), skyprint.am_msk_demod(), skyprint.sync_correlator())
+    _, syncs = stream_through(
+        source_of(samples), skyprint.am_msk_demod(), skyprint.sync_correlator()
+    )
     times_s, tails = zip(*OFF_AIR[channel], strict=True)
     assert [offset / SOFT_RATE for offset, _ in syncs] == pytest.approx(times_s, abs=1.5e-3)
     assert tuple(message["identity"] for message in run_whole_chain(source_of(samples))) == tails

@@ -32,14 +32,18 @@ def play(*arguments, **options):
 
 def wav(data, bits, channels=2, is_float=False, closed=True, extra=b""):
     size = channels * bits // 8
-    layout = struct.pack("<IHHIIHH", 16, 3 if is_float else 1, channels, 48000, 48000 * size, size, bits)
+    layout = struct.pack(
+        "<IHHIIHH", 16, 3 if is_float else 1, channels, 48000, 48000 * size, size, bits
+    )
     body = b"WAVEfmt " + layout + extra + b"data" + struct.pack("<I", len(data) * closed) + data
     return b"RIFF" + struct.pack("<I", len(body) * closed) + body
 
 
 def write_sigmf(folder, data, datatype="ci16_le", captures=({"core:sample_start": 0},), **about):
     about |= {"core:datatype": datatype, "core:sample_rate": 2e6, "core:version": "1.2.0"}
-    (folder / "a.b.sigmf-meta").write_text(json.dumps({"global": about, "captures": captures, "annotations": []}))
+    (folder / "a.b.sigmf-meta").write_text(
+        json.dumps({"global": about, "captures": captures, "annotations": []})
+    )
     (folder / "a.b.sigmf-data").write_bytes(data)
     return folder / "a.b.sigmf-meta"
 
@@ -94,7 +98,11 @@ def test_sigmf_by_either_file_or_as_an_archive_with_its_captures(tmp_path):
     for path in (meta, data, archive):
         samples, tags = play(path)
         assert np.array_equal(samples, SAMPLES)
-        assert (tags[0, "rx_freq"], tags[0, "rx_time"], tags[3000, "rx_time"]) == (1090e6, (60, 0), (120, 0.5))
+        assert (tags[0, "rx_freq"], tags[0, "rx_time"], tags[3000, "rx_time"]) == (
+            1090e6,
+            (60, 0),
+            (120, 0.5),
+        )
 
 
 def test_sigmf_whose_last_sample_is_cut_short(tmp_path):

@@ -19,7 +19,12 @@ def bursts(count, transmitter, start_s=0.0, space=ADSB, step_s=0.5, **fields):
     for index in range(count):
         embedding = rng.normal(0, 0.01, len(space.traits))
         embedding[:3] += transmitter
-        usual = {"identity": "ABC123", "sender": "aircraft", "df": 17, "offset_s": start_s + index * step_s}
+        usual = {
+            "identity": "ABC123",
+            "sender": "aircraft",
+            "df": 17,
+            "offset_s": start_s + index * step_s,
+        }
         variance = np.full(len(embedding), 1e-4, np.float32)
         made.append(Burst(usual | fields, space, embedding.astype(np.float32), variance))
     return made
@@ -44,7 +49,11 @@ def test_enrolment_is_by_count_not_by_time(step_s):
 def test_a_takeover_is_one_alarm_that_names_what_differs_and_teaches_nothing():
     verdicts = judge(bursts(20, HONEST), bursts(200, OTHER, 10), bursts(40, HONEST, 110))
     (alert,) = alerts(verdicts)
-    assert (alert["kind"], alert["severity"], alert["identities"]) == ("changed", "alarm", ["ABC123"])
+    assert (alert["kind"], alert["severity"], alert["identities"]) == (
+        "changed",
+        "alarm",
+        ["ABC123"],
+    )
     assert alert["offset_s"] < 14
     assert "carrier is 25." in alert["reason"] or "carrier is 24." in alert["reason"]
     assert (verdicts[219].status, verdicts[-1].status) == ("rogue", "consistent")
@@ -73,7 +82,10 @@ def test_another_transmitter_on_a_new_visit_is_a_notice():
 )
 def test_unfit_bursts_never_enrol_teach_or_accuse(unfit, is_scored):
     mixed = judge(
-        bursts(20, OTHER, **unfit), bursts(10, HONEST, 10), bursts(50, OTHER, 15, **unfit), bursts(1, HONEST, 40)
+        bursts(20, OTHER, **unfit),
+        bursts(10, HONEST, 10),
+        bursts(50, OTHER, 15, **unfit),
+        bursts(1, HONEST, 40),
     )
     assert {(v.status, v.score) for v in mixed[:20]} == {("unverified", None)}
     assert (mixed[-2].score is not None) == is_scored
@@ -81,7 +93,9 @@ def test_unfit_bursts_never_enrol_teach_or_accuse(unfit, is_scored):
     assert not alerts(mixed)
 
 
-@pytest.mark.parametrize(("space", "elsewhere"), [(ADSB, {"station": "b"}), (ACARS_AUDIO, {"channel": 1})])
+@pytest.mark.parametrize(
+    ("space", "elsewhere"), [(ADSB, {"station": "b"}), (ACARS_AUDIO, {"channel": 1})]
+)
 def test_other_receivers_are_not_compared(space, elsewhere):
     verdicts = judge(bursts(20, HONEST, space=space), bursts(20, OTHER, 10, space, **elsewhere))
     assert verdicts[20].status == "learning"
@@ -90,7 +104,10 @@ def test_other_receivers_are_not_compared(space, elsewhere):
 
 def test_a_flood_of_addresses_evicts_no_enrolled_aircraft():
     (one,) = bursts(1, OTHER, 5)
-    flood = [Burst(one.fields | {"identity": str(n)}, ADSB, one.embedding, one.variance) for n in range(1, 21_000)]
+    flood = [
+        Burst(one.fields | {"identity": str(n)}, ADSB, one.embedding, one.variance)
+        for n in range(1, 21_000)
+    ]
     verdicts = judge(bursts(10, HONEST), flood, bursts(1, HONEST, 6))
     assert verdicts[-1].status == "consistent"
 
@@ -105,7 +122,9 @@ def test_batching_changes_no_verdict(batch):
     ]
     stream.sort(key=lambda burst: burst.time_s)
     whole, detector = Detector().judge(stream), Detector()
-    pieces = [v for i in range(0, len(stream), batch) for v in detector.judge(stream[i : i + batch])]
+    pieces = [
+        v for i in range(0, len(stream), batch) for v in detector.judge(stream[i : i + batch])
+    ]
     assert len(alerts(whole)) == 2
     assert [(v.status, v.alert) for v in pieces] == [(v.status, v.alert) for v in whole]
     assert [v.score or 0 for v in pieces] == pytest.approx([v.score or 0 for v in whole], abs=1e-5)
@@ -117,7 +136,9 @@ def test_wandering_transponders_are_scored_and_raise_nothing(rate):
     (wandering,) = (design for design in DESIGNS if design.typical.wander_deg)
     units = [draw_transponder(rng, wandering) for _ in range(60)]
     sent = [
-        Transmission(2e-4 * (1 + n) + rng.random() * 1e-6, frames.squitter(1 + n % 60, n), units[n % 60], 24)
+        Transmission(
+            2e-4 * (1 + n) + rng.random() * 1e-6, frames.squitter(1 + n % 60, n), units[n % 60], 24
+        )
         for n in range(60 * 40)
     ]
     stages = skyprint.adsb_receiver(rate), skyprint.fingerprint(), skyprint.rogue_detector()

@@ -19,6 +19,7 @@ struct burst {
     double noise_dbfs; //!< in 2,400 Hz
     bool clipped = false;
     bool overlapped = false;
+    bool dc_removed = false;
 
     double end_s() const;
 };

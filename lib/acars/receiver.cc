@@ -36,6 +36,15 @@ double farthest_offset_hz(double sample_rate)
     return std::max(sample_rate / 2 - pass_hz, 0.0);
 }
 
+bool is_better_copy(const burst& a, const burst& b)
+{
+    if (a.channel != b.channel)
+        return a.level_dbfs > b.level_dbfs;
+    // A DC offset that costs no SNR would still bend the fingerprint.
+    const auto merit = [](const burst& copy) { return copy.snr_db + (copy.dc_removed ? 3 : 0); };
+    return merit(a) > merit(b);
+}
+
 } // namespace
 
 std::vector<double> channels_in_band(double sample_rate, double center_hz)
@@ -75,9 +84,16 @@ void receiver::start()
         d_inputs.push_back({ dsp::channelizer(design_for(d_sample_rate)) });
     d_block.resize(d_inputs[0].band.output_hop());
     d_parts = std::make_unique<demodulator_parts>(d_inputs[0].band.output_rate(), d_kind);
-    for (size_t i = 0; i < d_offsets_hz.size(); ++i)
+    for (size_t i = 0; i < d_offsets_hz.size(); ++i) {
         d_channels.push_back(
             { channel(*d_parts, i), &d_inputs[i % d_inputs.size()], d_offsets_hz[i] });
+        // A channel that holds 0 Hz is read twice, since a steady level there may be the
+        // receiver's DC offset or a carrier that is always on.
+        if (d_kind == signal_kind::iq && std::abs(d_offsets_hz[i]) < stop_hz) {
+            d_channels.push_back(d_channels.back());
+            d_channels.back().dc.emplace(blocks_in(1));
+        }
+    }
 }
 
 void receiver::push(const std::vector<const dsp::sample*>& inputs,
@@ -131,7 +147,10 @@ void receiver::process_block(std::vector<burst>& found)
     double settled_s =
         (now - blocks_in(stays_awake_s)) * d_inputs[0].band.input_hop() / d_sample_rate;
     for (tuned_channel& tuned : d_channels) {
-        if (always_awake || tuned.decoder.is_reading() || shows_carrier(tuned))
+        const dsp::channelizer& band = tuned.source->band;
+        if (tuned.dc)
+            tuned.dc->observe(band.bins_around(0), farthest_carrier_hz / band.bin_hz());
+        if (always_awake || tuned.dc || tuned.decoder.is_reading() || shows_carrier(tuned))
             tuned.awake_until = now + blocks_in(stays_awake_s);
         if (now > tuned.awake_until)
             continue;
@@ -173,11 +192,14 @@ void receiver::catch_up(tuned_channel& tuned)
     }
     const size_t known = d_waiting.size();
     for (; tuned.next_block < band.block_count(); ++tuned.next_block) {
-        band.extract(tuned.next_block, tuned.offset_hz, d_block.data());
+        band.extract(
+            tuned.next_block, tuned.offset_hz, d_block.data(), tuned.dc ? tuned.dc->offset() : 0);
         tuned.decoder.push(d_block.data(), d_block.size(), d_waiting);
     }
-    for (size_t i = known; i < d_waiting.size(); ++i)
+    for (size_t i = known; i < d_waiting.size(); ++i) {
         d_waiting[i].clipped = was_clipped(*tuned.source, d_waiting[i]);
+        d_waiting[i].dc_removed = tuned.dc.has_value();
+    }
 }
 
 bool receiver::was_clipped(const input& source, const burst& heard) const
@@ -204,7 +226,7 @@ void receiver::report(double before_s, std::vector<burst>& found)
             const bool same = other->time_s - first.time_s < same_burst_s &&
                               other->frame.bytes == first.frame.bytes &&
                               (d_kind == signal_kind::iq || other->channel == first.channel);
-            if (same && other->level_dbfs > first.level_dbfs)
+            if (same && is_better_copy(*other, first))
                 std::swap(*other, first);
             other = same ? d_waiting.erase(other) : std::next(other);
         }

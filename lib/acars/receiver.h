@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channel.h"
+#include "dc_tracker.h"
 #include "dsp/channelizer.h"
 
 #include <deque>
@@ -43,6 +44,7 @@ private:
         channel decoder;
         input* source;
         double offset_hz;
+        std::optional<dc_tracker> dc = {};
         int64_t next_block = 0;
         int64_t awake_until = 0; //!< a block
     };

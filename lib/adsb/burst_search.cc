@@ -15,6 +15,7 @@ constexpr float mimic_strength = 0.5f, leftover_strength = 0.01f;
 constexpr int most_passes = 3;
 constexpr float hopeless_signal_to_rest = 2.0f;
 constexpr float sure_of_length = 3.0f;
+constexpr float envelope_snr = 8.0f, clean_preamble = 1.3f;
 
 } // namespace
 
@@ -98,7 +99,21 @@ std::optional<checked_frame> burst_search::decode(const candidate& at)
             bit_count = soft[0] > 0 ? long_bits : short_bits;
         }
     }
-    return std::nullopt;
+    return found_by_end ? std::nullopt : decode_by_envelope(at);
+}
+
+//! For a burst with a good preamble whose phase may have misled the coherent passes.
+std::optional<checked_frame> burst_search::decode_by_envelope(const candidate& at)
+{
+    if (at.pulse_power < envelope_snr * d_where.noise_power ||
+        at.strength < clean_preamble * at.pulse_power)
+        return std::nullopt;
+    d_demodulator.acquire(d_where.samples, at.start, false);
+    const float* soft = d_demodulator.detect(long_bits);
+    const int bit_count = soft[0] > 0 ? long_bits : short_bits;
+    if (bit_count == short_bits)
+        soft = d_demodulator.detect(bit_count);
+    return d_checker.check(soft, bit_count, d_where.time_s);
 }
 
 void burst_search::take_out(const frame& bits)

@@ -45,6 +45,7 @@ public:
 private:
     void try_candidates(std::vector<decoded_burst>& found);
     std::optional<checked_frame> decode(const candidate& at);
+    std::optional<checked_frame> decode_by_envelope(const candidate& at);
     void take_out(const frame& bits);
     void drop_candidates_under(double start, double duration_us, float strength);
     void rescan(int from, int to);

@@ -75,14 +75,15 @@ demodulator::demodulator(double sample_rate)
     }
 }
 
-void demodulator::acquire(const sample* samples, double start)
+void demodulator::acquire(const sample* samples, double start, bool coherent)
 {
+    d_coherent = coherent;
     d_origin = int(start) - margin;
     d_start = start - d_origin;
     d_bits_known = false;
     dsp::vectorized([&] {
         const sample* data = samples + int(start + data_start_us * d_samples_per_us);
-        d_carrier_cycles = coarse_carrier(data, d_samples_per_us);
+        d_carrier_cycles = coarse_carrier(data, d_samples_per_us, coherent);
         dsp::rotate(samples + d_origin, d_baseband.data(), d_baseband.size(), 0, -d_carrier_cycles);
         filter_bits();
     });
@@ -143,8 +144,12 @@ void demodulator::follow_carrier(int bit_count)
         const float bit = known & (d_bits[m] != 0) ? d_bits[m] : louder_half;
         pulses.set(m, (sum + bit * difference) * (m < bit_count ? 1.0f : 0.0f));
     });
-    moving_sum<5>(pulses.real.data(), d_carrier.real.data());
-    moving_sum<5>(pulses.imag.data(), d_carrier.imag.data());
+    if (d_coherent) {
+        moving_sum<5>(pulses.real.data(), d_carrier.real.data());
+        moving_sum<5>(pulses.imag.data(), d_carrier.imag.data());
+    } else {
+        d_carrier = pulses;
+    }
 
     per_bit level;
     for_each_lane(long_bits, [&](int m) {

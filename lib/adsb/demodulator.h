@@ -31,8 +31,9 @@ public:
     //! How far it reads before a burst's start and after the end of a long one, in samples.
     static constexpr int margin = 24;
 
-    //! Takes up the burst that starts near `samples[start]`.
-    void acquire(const dsp::sample* samples, double start);
+    //! Takes up the burst that starts near `samples[start]`. Without `coherent`, each bit is its
+    //! own phase reference, which costs 1 dB but holds whatever the phase does.
+    void acquire(const dsp::sample* samples, double start, bool coherent = true);
     //! A first look at the bit that gives the frame's length.
     bool seems_long() const;
     //! Log-likelihood ratios of the bits, positive for one.
@@ -85,7 +86,7 @@ private:
     double d_start = 0;
     double d_carrier_cycles = 0;
     int d_bit_count = long_bits;
-    bool d_bits_known = false;
+    bool d_coherent = true, d_bits_known = false;
     float d_amplitude = 0;
     float d_signal_to_rest = 0;
 

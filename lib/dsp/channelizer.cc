@@ -68,7 +68,7 @@ const sample* channelizer::bins_around(double offset_hz) const
     return spectrum(d_block_count - 1) + (nearest_bin(offset_hz) + d_size) % d_size;
 }
 
-void channelizer::extract(int64_t block, double offset_hz, sample* out)
+void channelizer::extract(int64_t block, double offset_hz, sample* out, sample dc)
 {
     const int centre = nearest_bin(offset_hz), half = d_output_size / 2;
     const sample* bins = spectrum(block) + (centre + d_size) % d_size;
@@ -76,6 +76,9 @@ void channelizer::extract(int64_t block, double offset_hz, sample* out)
         d_channel_bins.data()[i] = bins[i] * d_response[half + i];
         d_channel_bins.data()[half + i] = bins[i - half] * d_response[i];
     }
+    if (std::abs(centre) < half)
+        d_channel_bins.data()[(d_output_size - centre) % d_output_size] -=
+            dc * d_response[half - centre];
     d_inverse.run(d_channel_bins.data(), d_channel.data());
 
     // Picking bins mixed from the start of this block. Make that the start of the stream, and

@@ -36,8 +36,9 @@ public:
 
     int64_t block_count() const { return d_block_count; }
     int64_t oldest_block() const { return std::max<int64_t>(d_block_count - d_depth, 0); }
-    //! Writes `output_hop()` samples of the channel at `offset_hz`.
-    void extract(int64_t block, double offset_hz, sample* out);
+    //! Writes `output_hop()` samples of the channel at `offset_hz`, after taking `dc` off the
+    //! spectrum's first bin.
+    void extract(int64_t block, double offset_hz, sample* out, sample dc = 0);
     //! The newest spectrum around `offset_hz`. Half an output rate either side may be read.
     const sample* bins_around(double offset_hz) const;
 

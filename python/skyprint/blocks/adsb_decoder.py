@@ -16,7 +16,9 @@ class adsb_decoder(PduBlock):
         super().__init__("adsb_decoder")
         if (lat_deg is None) != (lon_deg is None):
             raise SkyprintError("give the station's latitude and longitude together")
-        self._fields = AdsbFields(None if lat_deg is None or lon_deg is None else (lat_deg, lon_deg))
+        self._fields = AdsbFields(
+            None if lat_deg is None or lon_deg is None else (lat_deg, lon_deg)
+        )
 
     def process(self, batch: PduBatch) -> None:
         columns = map(batch.column, ("link", "frame", "identity", "sender", "offset_s"))

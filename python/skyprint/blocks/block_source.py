@@ -33,7 +33,9 @@ def stream_tags(captures: Iterable[Capture], sample_rate: float) -> list[gr.tag_
 class BlockSource(gr.sync_block):
     """Streams arrays that have one row for each output."""
 
-    def __init__(self, name: str, blocks: Iterator[NDArray[Any]], outputs: list[type], tags: list[gr.tag_t]) -> None:
+    def __init__(
+        self, name: str, blocks: Iterator[NDArray[Any]], outputs: list[type], tags: list[gr.tag_t]
+    ) -> None:
         super().__init__(name, None, outputs)
         for port in range(len(outputs)):
             self.set_min_output_buffer(port, _BUFFER_ITEMS)

@@ -27,7 +27,9 @@ class fingerprint(PduBlock):
 
     def process(self, batch: PduBatch) -> None:
         groups: defaultdict[str, list[int]] = defaultdict(list)
-        for index, (kind, link) in enumerate(zip(batch.column("type"), batch.column("link"), strict=True)):
+        for index, (kind, link) in enumerate(
+            zip(batch.column("type"), batch.column("link"), strict=True)
+        ):
             if kind != "alert":
                 if link not in tuple(Link):
                     raise SkyprintError(f"a burst's `link` is adsb or acars, not {link!r}")
@@ -43,8 +45,14 @@ class fingerprint(PduBlock):
                     torch.from_numpy(coefficients),
                     torch.tensor([frequencies_hz[index] or math.nan for index in indices]),
                 )
-            for index, embedding, variance in zip(indices, embeddings.numpy(), variances.numpy(), strict=True):
-                additions[index] = {"embedding": embedding, "embedding_variance": variance, "model_id": model_id}
+            for index, embedding, variance in zip(
+                indices, embeddings.numpy(), variances.numpy(), strict=True
+            ):
+                additions[index] = {
+                    "embedding": embedding,
+                    "embedding_variance": variance,
+                    "model_id": model_id,
+                }
         for index, entries in enumerate(additions):
             self._publish(OUT, batch.extended(index, entries))
 
@@ -55,7 +63,11 @@ def _coefficients(batch: PduBatch, index: int, model: PhysicalFingerprint) -> ND
         if len(attached) != model.coefficient_count:
             raise SkyprintError(f"`coefficients` must hold {model.coefficient_count} values")
         return attached
-    rate, start, frame = (batch.value(index, key) for key in ("sample_rate", "frame_start", "frame"))
+    rate, start, frame = (
+        batch.value(index, key) for key in ("sample_rate", "frame_start", "frame")
+    )
     if None in (rate, start, frame):
-        raise SkyprintError("a burst needs `coefficients`, or `sample_rate`, `frame_start` and `frame`")
+        raise SkyprintError(
+            "a burst needs `coefficients`, or `sample_rate`, `frame_start` and `frame`"
+        )
     return measure(model.space.link, batch.samples(index), rate, start, bytes.fromhex(frame))

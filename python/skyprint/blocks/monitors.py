@@ -76,5 +76,13 @@ class acars_monitor(_Monitor):
         overload: str = "wait",
         station: str = "",
     ) -> None:
-        receiver = acars_receiver(sample_rate, center_hz, list(channels_hz), audio_channels, not decode_only, overload, station)
+        receiver = acars_receiver(
+            sample_rate,
+            center_hz,
+            list(channels_hz),
+            audio_channels,
+            not decode_only,
+            overload,
+            station,
+        )
         super().__init__("acars_monitor", [receiver], decode_only)

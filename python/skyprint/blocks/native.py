@@ -9,4 +9,11 @@ from .._native import (
     sync_correlator,
 )
 
-__all__ = ["acars_deframer", "acars_receiver", "adsb_receiver", "am_msk_demod", "iq_segmenter", "sync_correlator"]
+__all__ = [
+    "acars_deframer",
+    "acars_receiver",
+    "adsb_receiver",
+    "am_msk_demod",
+    "iq_segmenter",
+    "sync_correlator",
+]

@@ -29,7 +29,9 @@ class recording_source(gr.hier_block2):
         if format and format not in tuple(Format):
             raise SkyprintError(f"{format!r} is not a format: use {', '.join(Format)}")
         if not isinstance(source, Recording):
-            source = open_recording(str(source), Format(format) if format else None, sample_rate, start_time)
+            source = open_recording(
+                str(source), Format(format) if format else None, sample_rate, start_time
+            )
         if audio_channels not in (None, source.audio_channels):
             held = f"{source.audio_channels} channels of audio" if source.audio_channels else "IQ"
             raise SkyprintError(f"the recording holds {held}: set the block's output to match")

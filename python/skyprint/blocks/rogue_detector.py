@@ -22,17 +22,25 @@ class rogue_detector(PduBlock):
     def process(self, batch: PduBatch) -> None:
         bursts: dict[int, Burst] = {}
         columns = map(batch.column, ("model_id", "embedding", "embedding_variance"))
-        for index, (fields, model_id, embedding, variance) in enumerate(zip(batch.records(), *columns, strict=True)):
+        for index, (fields, model_id, embedding, variance) in enumerate(
+            zip(batch.records(), *columns, strict=True)
+        ):
             if fields.get("type") == "alert":
                 continue
             if model_id not in SPACES or embedding is None or variance is None:
-                raise SkyprintError("a burst has no embedding: put a fingerprint block before this one")
+                raise SkyprintError(
+                    "a burst has no embedding: put a fingerprint block before this one"
+                )
             bursts[index] = Burst(fields, SPACES[model_id], embedding, variance)
 
         verdicts = dict(zip(bursts, self._detector.judge(list(bursts.values())), strict=True))
         for index in range(len(batch)):
             verdict = verdicts.get(index)
-            entries = {"score": verdict.score, "status": verdict.status, "visit": verdict.visit} if verdict else {}
+            entries = (
+                {"score": verdict.score, "status": verdict.status, "visit": verdict.visit}
+                if verdict
+                else {}
+            )
             self._publish(OUT, batch.extended(index, entries))
             if verdict and verdict.alert:
                 self._publish(ALERTS, make_pdu(verdict.alert))

@@ -29,7 +29,9 @@ class sky_simulator(BlockSource):
     ) -> None:
         if link not in tuple(Link):
             raise SkyprintError(f"the link is adsb or acars, not {link!r}")
-        self.sky = sky = Sky.usual(Link(link), duration_s or math.inf, sample_rate, aircraft, takeover_s, seed)
+        self.sky = sky = Sky.usual(
+            Link(link), duration_s or math.inf, sample_rate, aircraft, takeover_s, seed
+        )
         tags = stream_tags([Capture(0, START_TIME, sky.frequency_hz)], sky.sample_rate)
         blocks = (block[np.newaxis] for block in sky.samples())
         super().__init__("sky_simulator", blocks, [np.complex64], tags)

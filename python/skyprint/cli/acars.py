@@ -51,6 +51,11 @@ def acars(
     if channel and not center_hz and not recording.audio_channels:
         raise SkyprintError("--channel needs --center, the frequency at the middle of the IQ")
     monitor = acars_monitor(
-        recording.sample_rate, center_hz, channel or (), recording.audio_channels, decode_only, station=station
+        recording.sample_rate,
+        center_hz,
+        channel or (),
+        recording.audio_channels,
+        decode_only,
+        station=station,
     )
     receive(Link.ACARS, recording, monitor, outputs)

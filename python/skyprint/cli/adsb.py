@@ -19,8 +19,13 @@ def adsb(
     output: options.Outputs = None,
     decode_only: options.DecodeOnly = False,
     station: options.Station = "",
-    lat: Annotated[float | None, typer.Option(min=-90, max=90, metavar="DEG", help="The station's latitude.")] = None,
-    lon: Annotated[float | None, typer.Option(min=-180, max=180, metavar="DEG", help="The station's longitude.")] = None,
+    lat: Annotated[
+        float | None, typer.Option(min=-90, max=90, metavar="DEG", help="The station's latitude.")
+    ] = None,
+    lon: Annotated[
+        float | None,
+        typer.Option(min=-180, max=180, metavar="DEG", help="The station's longitude."),
+    ] = None,
 ) -> None:
     """Decode and verify ADS-B and Mode S, from IQ on 1090 MHz."""
     from ..blocks.monitors import adsb_monitor
@@ -33,5 +38,7 @@ def adsb(
     outputs = parse_outputs(Link.ADSB, source, output, json)
     recording = open_recording(source, holds, rate, start_time, wav_holds=Format.WAV_IQ)
     shows_fields = any(FORMATS[each.format].shows_fields for each in outputs)
-    monitor = adsb_monitor(recording.sample_rate, lat, lon, decode_only, shows_fields, station=station)
+    monitor = adsb_monitor(
+        recording.sample_rate, lat, lon, decode_only, shows_fields, station=station
+    )
     receive(Link.ADSB, recording, monitor, outputs)

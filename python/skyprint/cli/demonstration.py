@@ -50,8 +50,10 @@ def _tell(sky: Sky, records: list[dict[str, Any]]) -> None:
     alerts = [record for record in records if record["type"] == "alert"]
     final_status = {m["identity"]: m["status"] for m in messages if m["sender"] == "aircraft"}
 
-    print(f"\n{_TITLES[sky.link]}: {sky.aircraft} aircraft for {sky.duration_s:g} s, "
-          f"{len(messages)} of {len(sent)} bursts decoded")
+    print(
+        f"\n{_TITLES[sky.link]}: {sky.aircraft} aircraft for {sky.duration_s:g} s, "
+        f"{len(messages)} of {len(sent)} bursts decoded"
+    )
     print(f"  {forged.time_s:5.1f} s  A software radio starts to send as {forged.identity}.")
     for alert in alerts:
         opening = f"  {alert['offset_s']:5.1f} s  "
@@ -59,5 +61,7 @@ def _tell(sky: Sky, records: list[dict[str, Any]]) -> None:
         print(textwrap.fill(text, 80, initial_indent=opening, subsequent_indent=" " * len(opening)))
     if not any(forged.identity in alert["identities"] for alert in alerts):
         print("           The impostor was not caught.")
-    tally = ", ".join(f"{count} {status}" for status, count in Counter(final_status.values()).most_common())
+    tally = ", ".join(
+        f"{count} {status}" for status, count in Counter(final_status.values()).most_common()
+    )
     print(f"  {sky.duration_s:5.1f} s  Aircraft at the end: {tally}.")

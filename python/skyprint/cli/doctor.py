@@ -16,9 +16,16 @@ def doctor() -> None:
     """Check that everything skyprint needs is there and works."""
     checks: list[tuple[str, Callable[[], str], str]] = [
         ("Python", lambda: f"{platform.python_version()} at {sys.executable}", ""),
-        ("GNU Radio", _gnu_radio, "install gnuradio, and use its own Python and NumPy major version"),
+        (
+            "GNU Radio",
+            _gnu_radio,
+            "install gnuradio, and use its own Python and NumPy major version",
+        ),
         ("skyprint", _extension, "rebuild it against this GNU Radio and its pybind11"),
-        *((name, partial(_version_of, name), _REINSTALL) for name in ("numpy", "torch", "pyModeS", "sigmf", "av")),
+        *(
+            (name, partial(_version_of, name), _REINSTALL)
+            for name in ("numpy", "torch", "pyModeS", "sigmf", "av")
+        ),
         ("Companion", _companion, "only `skyprint grc` needs it"),
         ("ADS-B", partial(_self_test, "adsb"), _REINSTALL),
         ("ACARS", partial(_self_test, "acars"), _REINSTALL),

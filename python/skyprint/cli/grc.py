@@ -35,7 +35,9 @@ def companion_program() -> str:
 def grc(
     flowgraphs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FLOWGRAPH]...", help="The .grc files to open. Otherwise, the examples."),
+        typer.Argument(
+            metavar="[FLOWGRAPH]...", help="The .grc files to open. Otherwise, the examples."
+        ),
     ] = None,
 ) -> None:
     """Open GNU Radio Companion with the skyprint blocks loaded."""

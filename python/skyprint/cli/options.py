@@ -24,7 +24,9 @@ def quantity(text: str) -> float:
     return value
 
 
-Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A recording, or - for standard input.")]
+Source = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A recording, or - for standard input.")
+]
 SampleFormat = Annotated[
     Format | None,
     typer.Option("--format", case_sensitive=False, help="Otherwise from the extension or header."),

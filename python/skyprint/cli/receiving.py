@@ -51,7 +51,9 @@ def _is_part_of(destination: Path, source: str) -> bool:
     return destination.is_file() and any(p.exists() and p.samefile(destination) for p in parts)
 
 
-def receive(link: Link, recording: Recording, monitor: gr.hier_block2, outputs: list[Output]) -> None:
+def receive(
+    link: Link, recording: Recording, monitor: gr.hier_block2, outputs: list[Output]
+) -> None:
     _native.take_over_log()
     flowgraph = gr.top_block()
     source = recording_source(recording)

@@ -24,15 +24,24 @@ def simulate(
     link: Annotated[Link, typer.Argument(metavar="LINK", help="adsb or acars.")],
     out: Annotated[
         str,
-        typer.Argument(metavar="OUT", help="A file, or -. NAME.sigmf-meta also holds the truth about each burst."),
+        typer.Argument(
+            metavar="OUT",
+            help="A file, or -. NAME.sigmf-meta also holds the truth about each burst.",
+        ),
     ],
     holds: options.SampleFormat = None,
     rate: options.Rate = None,
-    duration: Annotated[float, typer.Option(min=0, max=_LONGEST_S, metavar="S", help="Seconds.")] = 10,
-    aircraft: Annotated[int | None, typer.Option(metavar="N", help="12 for adsb, 4 for acars.")] = None,
+    duration: Annotated[
+        float, typer.Option(min=0, max=_LONGEST_S, metavar="S", help="Seconds.")
+    ] = 10,
+    aircraft: Annotated[
+        int | None, typer.Option(metavar="N", help="12 for adsb, 4 for acars.")
+    ] = None,
     takeover: Annotated[
         float | None,
-        typer.Option(metavar="S", help="When a software radio takes the first aircraft's identity."),
+        typer.Option(
+            metavar="S", help="When a software radio takes the first aircraft's identity."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same sky.")] = 1,
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
@@ -62,7 +71,10 @@ def simulate(
         write_samples(file, _with_progress(sky), holds, sky.sample_rate)
     if is_sigmf(out):
         write_sigmf_meta(paths[1], sky, holds)
-    print(f"Wrote {paths[-1]}: {duration:g} s of {holds} at {sky.sample_rate:.0f} S/s", file=sys.stderr)
+    print(
+        f"Wrote {paths[-1]}: {duration:g} s of {holds} at {sky.sample_rate:.0f} S/s",
+        file=sys.stderr,
+    )
 
 
 def _format_of(out: str) -> Format:

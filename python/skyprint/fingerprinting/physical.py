@@ -1,4 +1,4 @@
-"""The built-in fingerprint: fitted physical coefficients on a common scale. It needs no training."""
+"""The built-in fingerprint: physical coefficients on a common scale, with no training."""
 
 from functools import lru_cache
 from typing import Any
@@ -48,9 +48,13 @@ class PhysicalFingerprint(torch.nn.Module):
         self.coefficient_count = 2 * len(measured)
         self._columns = torch.tensor([measured.index(trait.coefficient) for trait in traits])
         self._to_unit = torch.tensor([1e-3 if trait.unit == "kHz" else 1.0 for trait in traits])
-        self._relative = torch.tensor([t.coefficient == "carrier_hz" and t.unit == "ppm" for t in traits])
+        self._relative = torch.tensor(
+            [t.coefficient == "carrier_hz" and t.unit == "ppm" for t in traits]
+        )
         self._squared = torch.tensor([trait.coefficient.endswith("_deg2") for trait in traits])
-        self._wraps = [(i, *_WRAPS[t.coefficient]) for i, t in enumerate(traits) if t.coefficient in _WRAPS]
+        self._wraps = [
+            (i, *_WRAPS[t.coefficient]) for i, t in enumerate(traits) if t.coefficient in _WRAPS
+        ]
         self._typical = torch.tensor([float(trait.typical) for trait in traits])
         self._population = torch.tensor([float(trait.population) for trait in traits])
 

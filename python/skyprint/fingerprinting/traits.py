@@ -36,17 +36,18 @@ class FingerprintSpace:
 
 
 # fmt: off
+#         coefficient           label                    unit   typical  pop.  visit burst phase
 _TRANSPONDER = (
-    Trait("carrier_hz",         "carrier",               "kHz",     0,   50,    2.6,  0.7, with_phase=0.25),
-    Trait("preamble_step_deg",  "preamble phase step",   "deg",   -30,   70,    2,    2.5, with_phase=1.2),
-    Trait("preamble_gain_db",   "preamble gain",         "dB",      0,    0.6,  0.07, 0.15, with_phase=0.02),
-    Trait("early_bow_deg",      "phase bow",             "deg",     0,    6,    0.3,  0.5, with_phase=1),
-    Trait("early_settling_deg", "phase settling",        "deg",     0,    5,    0.3,  0.5, with_phase=1),
-    Trait("early_ripple_deg",   "phase ripple",          "deg",     0,    4,    0.3,  0.5, with_phase=1),
-    Trait("late_turn_hz",       "carrier drift",         "kHz",     0,    3,    0.15, 0.2, with_phase=0.35),
-    Trait("late_bow_deg",       "late phase bow",        "deg",     0,    4,    0.3,  0.5, with_phase=1),
-    Trait("wander_deg2",        "phase wander",          "deg rms", 3,   15,    0.5,  0.8, with_phase=1),
-    Trait("roughness_deg2",     "phase roughness",       "deg rms", 3,    5,    0.7,  1.2, with_phase=0.2),
+    Trait("carrier_hz",         "carrier",               "kHz",     0,   50,    2.6,  0.7, 0.25),
+    Trait("preamble_step_deg",  "preamble phase step",   "deg",   -30,   70,    2,    2.5, 1.2),
+    Trait("preamble_gain_db",   "preamble gain",         "dB",      0,    0.6,  0.07, 0.15, 0.02),
+    Trait("early_bow_deg",      "phase bow",             "deg",     0,    6,    0.3,  0.5, 1),
+    Trait("early_settling_deg", "phase settling",        "deg",     0,    5,    0.3,  0.5, 1),
+    Trait("early_ripple_deg",   "phase ripple",          "deg",     0,    4,    0.3,  0.5, 1),
+    Trait("late_turn_hz",       "carrier drift",         "kHz",     0,    3,    0.15, 0.2, 0.35),
+    Trait("late_bow_deg",       "late phase bow",        "deg",     0,    4,    0.3,  0.5, 1),
+    Trait("wander_deg2",        "phase wander",          "deg rms", 3,   15,    0.5,  0.8, 1),
+    Trait("roughness_deg2",     "phase roughness",       "deg rms", 3,    5,    0.7,  1.2, 0.2),
     Trait("droop_db",           "droop",                 "dB",      0.2,  0.5,  0.05, 0.1),
     Trait("width_ns",           "pulse width error",     "ns",      0,   40,    4,    6),
     Trait("sharpness_pct",      "edge sharpness",        "%",       0,    8,    0.5,  1.0),

@@ -4,6 +4,7 @@ import math
 import os
 import stat
 from dataclasses import replace
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,7 +24,7 @@ def open_recording(
     """What is given overrides the header. `wav_holds` is for a WAV where `holds` is not given."""
     name = "standard input" if path == STANDARD_STREAM else path
     try:
-        file = open(0 if path == STANDARD_STREAM else path, "rb", 0, closefd=path != STANDARD_STREAM)  # noqa: SIM115, PTH123
+        file = FileIO(os.dup(0) if path == STANDARD_STREAM else path)
         status = os.fstat(file.fileno())
         is_file = stat.S_ISREG(status.st_mode)
         size = status.st_size if is_file else None
@@ -67,7 +68,9 @@ def _open_by_kind(
         recording = open_sigmf(path)
         assert isinstance(recording.samples, RawSamples)
         if holds and DATATYPES.get(holds) != recording.samples.datatype:
-            raise SkyprintError(f"{name} says that it holds {recording.samples.datatype}, not {holds}")
+            raise SkyprintError(
+                f"{name} says that it holds {recording.samples.datatype}, not {holds}"
+            )
         return recording
 
     holds = holds or raw_format_of(path)

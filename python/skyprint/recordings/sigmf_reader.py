@@ -16,7 +16,15 @@ def open_sigmf(path: str) -> Recording:
     try:
         with warnings.catch_warnings(action="ignore"):
             return _describe(sigmf.fromfile(path, skip_checksum=True))
-    except (SigMFError, TarError, SkyprintError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (
+        SigMFError,
+        TarError,
+        SkyprintError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+    ) as error:
         raise SkyprintError(f"cannot read {path} as SigMF: {error}") from error
 
 

@@ -36,7 +36,13 @@ class Sky:
 
     @classmethod
     def usual(
-        cls, link: Link, duration_s: float, sample_rate: float | None, aircraft: int | None, takeover_s: float | None, seed: int
+        cls,
+        link: Link,
+        duration_s: float,
+        sample_rate: float | None,
+        aircraft: int | None,
+        takeover_s: float | None,
+        seed: int,
     ) -> "Sky":
         """With the link's usual rate and number of aircraft for those not given."""
         aircraft = _USUAL_AIRCRAFT[link] if aircraft is None else aircraft

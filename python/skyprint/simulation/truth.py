@@ -29,7 +29,11 @@ def write_sigmf_meta(path: Path, sky: Sky, holds: Format) -> None:
             "core:description": f"Simulated {sky.link}: {sky.aircraft} aircraft, seed {sky.seed}",
         },
         "captures": [
-            {"core:sample_start": 0, "core:frequency": sky.frequency_hz, "core:datetime": format_time(START_TIME)}
+            {
+                "core:sample_start": 0,
+                "core:frequency": sky.frequency_hz,
+                "core:datetime": format_time(START_TIME),
+            }
         ],
         # Given whole, since adding annotations one by one takes quadratic time.
         "annotations": annotations,

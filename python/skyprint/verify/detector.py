@@ -51,7 +51,9 @@ class Detector:
         for burst, verdict in zip(bursts, verdicts, strict=True):
             if (use := burst.use) != Use.NONE:
                 track = self._tracks.find(burst.track_key, partial(_new_track, burst))
-                rounds[seen[id(track)], burst.space.model_id].append(_Case(burst, use, track, verdict))
+                rounds[seen[id(track)], burst.space.model_id].append(
+                    _Case(burst, use, track, verdict)
+                )
                 seen[id(track)] += 1
         with torch.inference_mode():
             for (_, model_id), cases in sorted(rounds.items()):

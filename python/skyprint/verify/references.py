@@ -48,7 +48,9 @@ class ReferenceModel:
         with_phase = [(t.with_phase / t.population) ** 2 for t in space.traits]
         self._with_phase = torch.tensor(with_phase, dtype=torch.float64)
         gauges = [t.coefficient.startswith("early_") for t in space.traits]
-        self._phase_gauge = torch.where(torch.tensor(gauges), 1 / self._with_phase, 0) / max(sum(gauges), 1)
+        self._phase_gauge = torch.where(torch.tensor(gauges), 1 / self._with_phase, 0) / max(
+            sum(gauges), 1
+        )
 
     def blank(self) -> Reference:
         reference = np.zeros((len(Row), len(self._burst)))
