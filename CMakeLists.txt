@@ -37,10 +37,11 @@ target_compile_options(skyprint-dsp PUBLIC
 
 if(SKYPRINT_TESTS)
     enable_testing()
-    find_package(Boost REQUIRED NO_MODULE)
+    find_path(BOOST_TEST_INCLUDE_DIR boost/test/included/unit_test.hpp REQUIRED)
     file(GLOB dsp_test_sources CONFIGURE_DEPENDS tests/cpp/*.cc)
     add_executable(qa_dsp ${dsp_test_sources})
-    target_link_libraries(qa_dsp PRIVATE skyprint-dsp Boost::headers)
+    target_include_directories(qa_dsp SYSTEM PRIVATE ${BOOST_TEST_INCLUDE_DIR})
+    target_link_libraries(qa_dsp PRIVATE skyprint-dsp)
     add_test(NAME qa_dsp COMMAND qa_dsp)
 endif()
 if(SKYPRINT_DSP_ONLY)

@@ -81,6 +81,6 @@ def write_cu8(path, rng, fleet, sent, rate):
     everything = introductions(rng, fleet) + sent
     # Some decoders drop their last buffer.
     duration_s = sent[-1].time_s + 0.15
-    with open(path, "wb") as file:
+    with path.open("wb") as file:
         file.writelines(cu8_blocks(everything, rate, duration_s, int(rng.integers(1 << 32))))
     return everything, duration_s
