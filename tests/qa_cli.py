@@ -1,7 +1,9 @@
 import json
 import os
+import pty
 import signal
 import subprocess
+import sys
 
 import pytest
 import sigmf
@@ -25,6 +27,10 @@ def test_demo_shows_the_catch_on_each_link():
     assert result.stdout.count("ALARM (changed)") == result.stdout.count("1 rogue") == 2
     alerts = [record for record in cli_json("demo") if record["type"] == "alert"]
     assert sorted(alert["link"] for alert in alerts) == ["acars", "adsb"]
+
+
+def test_no_arguments_give_the_help():
+    assert cli().stdout == cli("--help").stdout != b""
 
 
 def test_doctor_passes_and_can_fail():
@@ -74,6 +80,19 @@ def test_outputs_repeat_and_the_lean_path_gives_the_same_frames(adsb_file, tmp_p
     lean = ("--decode-only", "--output", "avr:-")
     baseline = os.environ | {"SKYPRINT_SIMD": "baseline"}
     assert cli("adsb", adsb_file, "--rate", "2.4M", *lean, env=baseline, text=True).stdout == whole
+
+
+def test_long_work_shows_a_progress_bar_on_a_terminal_only():
+    program = (
+        "from gnuradio.skyprint.cli import progress; progress._SHOW_AFTER_S = -1\n"
+        "with progress.progress_bar('Decoding', 10) as show: show(5)"
+    )
+    assert python(program).stderr == ""
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    subprocess.run([sys.executable, "-c", program], stderr=terminal, env=environment, check=True)
+    os.set_blocking(screen, False)
+    assert b"50%" in os.read(screen, 4096)
 
 
 def test_the_wrong_rate_says_what_to_check(adsb_file):

@@ -5,6 +5,8 @@ namespace gr::skyprint::acars {
 namespace {
 // Noise passes about once a second, and costs a look at forty bits.
 constexpr float sync_threshold = 0.47f;
+// Five points a bit are plenty for finding it. A channel's blocks have an even length.
+constexpr int search_stride = 2;
 constexpr double tail_s = 3e-3;
 } // namespace
 
@@ -16,7 +18,9 @@ double burst::end_s() const
 channel::channel(demodulator_parts& parts, int number)
     : d_parts(&parts),
       d_number(number),
-      d_search(parts.filter.sync_pattern(), sync_threshold, 2 * parts.filter.samples_per_bit())
+      d_search(parts.filter.sync_pattern(search_stride),
+               sync_threshold,
+               2 * parts.filter.samples_per_bit() / search_stride)
 {
     restart(0);
 }
@@ -26,7 +30,7 @@ void channel::restart(int64_t position)
     d_first_heard = position;
     d_window.restart(position, 0);
     d_audio.restart(position, msk_filter::reach);
-    d_search.restart(position);
+    d_search.restart(position / search_stride);
     d_readers.clear();
 }
 
@@ -53,14 +57,18 @@ void channel::search(const dsp::sample* samples, int count)
     d_audio.discard_before(d_audio.end() - 2 * msk_filter::reach);
 
     std::vector<dsp::sync_search::match> matches;
-    d_search.push(d_filtered.data(), d_filtered.size(), matches);
+    const int points = d_filtered.size() / search_stride;
+    for (int i = 0; i < points; ++i)
+        d_filtered[i] = d_filtered[search_stride * i];
+    d_search.push(d_filtered.data(), points, matches);
     for (const auto& match : matches)
-        d_readers.emplace_back(*d_parts, match.position);
+        d_readers.emplace_back(*d_parts, search_stride * match.position);
 }
 
 double channel::settled_s() const
 {
-    const double earliest = is_reading() ? d_readers.front().start() : d_search.settled();
+    const double earliest =
+        is_reading() ? d_readers.front().start() : search_stride * d_search.settled();
     return (earliest - d_parts->filter.samples_per_bit()) / d_parts->sample_rate;
 }
 

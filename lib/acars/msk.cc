@@ -62,12 +62,13 @@ dsp::sample msk_filter::at(const float* audio, double position) const
 void msk_filter::run(const float* audio, dsp::sample* out, int count) const
 {
     dsp::vectorized([&] {
+        constexpr int unused = reach - 11;
         const taps filter = d_taps[0];
         float* pairs = dsp::floats(out);
         dsp::for_each_lane(count, [&](int n) {
             float real = 0, imag = 0;
 #pragma GCC unroll 32
-            for (int i = 0; i < 2 * reach; ++i) {
+            for (int i = unused; i < 2 * reach - unused; ++i) {
                 real += filter.real[i] * audio[n + i - (reach - 1)];
                 imag += filter.imag[i] * audio[n + i - (reach - 1)];
             }
@@ -76,7 +77,7 @@ void msk_filter::run(const float* audio, dsp::sample* out, int count) const
     });
 }
 
-std::vector<dsp::sync_search::point> msk_filter::sync_pattern() const
+std::vector<dsp::sync_search::point> msk_filter::sync_pattern(int stride) const
 {
     const msk_waveform sync(bits_on_air({}));
     std::vector<float> audio(sync_bits * d_samples_per_bit + 2 * reach + 2);
@@ -86,8 +87,8 @@ std::vector<dsp::sync_search::point> msk_filter::sync_pattern() const
     // The last bit is left out: its output depends on the unknown one after it.
     std::vector<dsp::sync_search::point> pattern;
     for (int bit = 0; bit < sync_bits - 1; ++bit) {
-        const int offset = std::lround((bit + 1) * d_samples_per_bit);
-        pattern.push_back({ offset, at(audio.data(), reach + offset) });
+        const int offset = std::lround((bit + 1) * d_samples_per_bit / stride);
+        pattern.push_back({ offset, at(audio.data(), reach + stride * offset) });
     }
     return pattern;
 }

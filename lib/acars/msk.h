@@ -33,7 +33,7 @@ private:
 class msk_filter
 {
 public:
-    //! `sample_rate` is a channel's, below 32 kS/s.
+    //! `sample_rate` is a channel's, below 26.4 kS/s: eleven samples a bit.
     explicit msk_filter(double sample_rate);
 
     //! How many samples it reads on either side.
@@ -42,8 +42,9 @@ public:
     double samples_per_bit() const { return d_samples_per_bit; }
     dsp::sample at(const float* audio, double position) const;
     void run(const float* audio, dsp::sample* out, int count) const;
-    //! Its output over the sync characters, from the start of the `+`.
-    std::vector<dsp::sync_search::point> sync_pattern() const;
+    //! Its output over the sync characters, from the start of the `+`, in steps of `stride`
+    //! samples.
+    std::vector<dsp::sync_search::point> sync_pattern(int stride) const;
 
 private:
     static constexpr int phases = 64;

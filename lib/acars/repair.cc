@@ -11,7 +11,7 @@ namespace {
 constexpr float budget = 8.5f;
 // How much more probable than the frame found the readings not searched may be, together.
 // Over 2^15, it is the chance that the worst frame accepted is wrong.
-constexpr float most_odds_against = 20;
+constexpr float most_odds_against = 25;
 
 struct reading {
     uint8_t byte;

@@ -82,6 +82,18 @@ inline void copy_finite(const sample* from, sample* to, int count)
     });
 }
 
+//! The largest magnitude among `count` values.
+inline float peak_of(const float* values, int count)
+{
+    float peak = 0;
+#pragma omp simd reduction(max : peak)
+    for (int i = 0; i < count; ++i) {
+        const float magnitude = std::abs(values[i]);
+        peak = magnitude > peak ? magnitude : peak;
+    }
+    return peak;
+}
+
 //! The sum of a[i] conj(b[i]), for a `count` that is a multiple of eight.
 inline sample correlate(const sample* a, const sample* b, int count)
 {

@@ -5,18 +5,6 @@
 
 namespace gr::skyprint::dsp {
 
-//! The largest magnitude among `count` values.
-inline float peak_of(const float* values, int count)
-{
-    float peak = 0;
-#pragma omp simd reduction(max : peak)
-    for (int i = 0; i < count; ++i) {
-        const float magnitude = std::abs(values[i]);
-        peak = magnitude > peak ? magnitude : peak;
-    }
-    return peak;
-}
-
 //! A burst is clipped when more than this share of its values are at the converter's limit.
 constexpr float clipped_share = 0.01f;
 

@@ -3,7 +3,7 @@
 
 namespace gr::skyprint::dsp {
 namespace {
-constexpr int batch = 16;
+constexpr int batch = 32;
 }
 
 sync_search::sync_search(std::vector<point> pattern, float threshold, int spacing)
@@ -20,8 +20,8 @@ void sync_search::restart(int64_t position)
 {
     // A pattern may start a little before the stream does.
     const int lead = d_pattern.back().offset / 4;
-    d_real.restart(position, lead);
-    d_imag.restart(position, lead);
+    for (auto* part : { &d_real, &d_imag, &d_power })
+        part->restart(position, lead);
     d_squared_scores.restart(position - lead, d_spacing);
     d_next_judged = position - lead;
 }
@@ -30,17 +30,25 @@ void sync_search::score(int64_t first, int count)
 {
     float* scores = d_squared_scores.extend(count);
     vectorized([&] {
-        for (int i = 0; i < count; i += 8) {
-            const float *real = d_real.at(first + i), *imag = d_imag.at(first + i);
-            float8 along{}, across{}, energy{};
+        for (int done = 0; done < count; done += batch) {
+            const float *real = d_real.at(first + done), *imag = d_imag.at(first + done);
+            const float* power = d_power.at(first + done);
+            float8 along[batch / 8]{}, across[batch / 8]{}, energy[batch / 8]{};
             for (const auto& [offset, value] : d_pattern) {
-                const auto re = load<float8>(real + offset), im = load<float8>(imag + offset);
-                along += re * value.real() + im * value.imag();
-                across += im * value.real() - re * value.imag();
-                energy += re * re + im * im;
+#pragma GCC unroll 4
+                for (int i = 0; i < batch / 8; ++i) {
+                    const int at = offset + 8 * i;
+                    const auto re = load<float8>(real + at), im = load<float8>(imag + at);
+                    along[i] += re * value.real() + im * value.imag();
+                    across[i] += im * value.real() - re * value.imag();
+                    energy[i] += load<float8>(power + at);
+                }
             }
-            store(scores + i,
-                  (along * along + across * across) / (energy * d_pattern_energy + 1e-35f));
+#pragma GCC unroll 4
+            for (int i = 0; i < batch / 8; ++i)
+                store(scores + done + 8 * i,
+                      (squared(along[i]) + squared(across[i])) /
+                          (energy[i] * d_pattern_energy + 1e-35f));
         }
     });
 }
@@ -57,13 +65,25 @@ sample sync_search::correlation_at(int64_t position) const
 void sync_search::push(const sample* samples, int count, std::vector<match>& found)
 {
     float *real = d_real.extend(count), *imag = d_imag.extend(count);
-    for (int i = 0; i < count; ++i)
-        real[i] = samples[i].real(), imag[i] = samples[i].imag();
+    float* power = d_power.extend(count);
+    vectorized([=] {
+        const float* pairs = floats(samples);
+        for_each_lane(count, [&](int i) {
+            real[i] = pairs[2 * i], imag[i] = pairs[2 * i + 1];
+            power[i] = power_of({ real[i], imag[i] });
+        });
+    });
     const int64_t ready = d_real.end() - d_pattern.back().offset - d_squared_scores.end();
     if (ready >= batch)
         score(d_squared_scores.end(), ready / batch * batch);
 
-    for (; d_next_judged + d_spacing < d_squared_scores.end(); ++d_next_judged) {
+    const int64_t judgeable = d_squared_scores.end() - d_spacing;
+    const auto best_score = [&] {
+        return peak_of(d_squared_scores.at(d_next_judged), judgeable - d_next_judged);
+    };
+    if (d_next_judged < judgeable && vectorized(best_score) < squared(d_threshold))
+        d_next_judged = judgeable;
+    for (; d_next_judged < judgeable; ++d_next_judged) {
         const float* here = d_squared_scores.at(d_next_judged);
         if (*here < d_threshold * d_threshold ||
             std::max_element(here - d_spacing, here + d_spacing + 1) != here)
@@ -74,8 +94,8 @@ void sync_search::push(const sample* samples, int count, std::vector<match>& fou
                           std::sqrt(*here),
                           correlation / std::abs(correlation) });
     }
-    d_real.discard_before(d_next_judged);
-    d_imag.discard_before(d_next_judged);
+    for (auto* part : { &d_real, &d_imag, &d_power })
+        part->discard_before(d_next_judged);
     d_squared_scores.discard_before(d_next_judged - d_spacing);
 }
 

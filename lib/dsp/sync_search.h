@@ -37,7 +37,7 @@ private:
     float d_threshold;
     int d_spacing;
     float d_pattern_energy = 0;
-    sample_window<float> d_real, d_imag, d_squared_scores;
+    sample_window<float> d_real, d_imag, d_power, d_squared_scores;
     int64_t d_next_judged = 0;
 };
 

@@ -21,7 +21,7 @@ _INTERRUPTED = 130
 app = typer.Typer(
     help="Receive ADS-B and ACARS, and learn when an identity is sent by the wrong transmitter.",
     add_completion=False,
-    no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -34,7 +34,7 @@ def main() -> NoReturn:
     for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(pool, "1")
     try:
-        _exit(app(prog_name="skyprint", standalone_mode=False) or 0)
+        _exit(app(sys.argv[1:] or ["--help"], prog_name="skyprint", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         _exit(_INTERRUPTED)
     except typer.TyperException as error:
