@@ -67,7 +67,7 @@ public:
           d_audio(audio_channels)
     {
         if (!audio_channels && center_hz && channels_hz.empty())
-            for (double offset : acars::channels_in_band(sample_rate, center_hz))
+            for (double offset : d_receiver.offsets_hz())
                 d_frequencies_hz.push_back(center_hz + offset);
         if (measure)
             d_meter.emplace(d_receiver.channel_rate(), d_kind);

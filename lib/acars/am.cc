@@ -61,10 +61,8 @@ double synchronous_detector::find_carrier(const dsp::sample* samples, int count)
     for (int bin = -farthest; bin <= farthest; ++bin)
         if (power(bin) > power(best))
             best = bin;
-    const float below = std::sqrt(power(best - 1)), above = std::sqrt(power(best + 1));
-    const float curvature = 2 * std::sqrt(power(best)) - below - above;
-    const float between =
-        curvature > 0 ? std::clamp((above - below) / (2 * curvature), -0.5f, 0.5f) : 0;
+    const float between = dsp::peak_offset(
+        std::sqrt(power(best - 1)), std::sqrt(power(best)), std::sqrt(power(best + 1)), 0.5f);
     return (best + between) / search_size;
 }
 

@@ -75,11 +75,10 @@ void frame_reader::read_sync()
         return total;
     };
     const double probe = timing_probe_bits * d_step;
-    const float early = std::abs(correlation(d_start - probe)),
-                late = std::abs(correlation(d_start + probe));
-    const float curvature = 2 * std::abs(correlation(d_start)) - early - late;
-    if (curvature > 0)
-        d_start += probe * std::clamp((late - early) / (2 * curvature), -1.0f, 1.0f);
+    const auto match_at = [&](double start) { return std::abs(correlation(start)); };
+    d_start +=
+        probe * dsp::peak_offset(
+                    match_at(d_start - probe), match_at(d_start), match_at(d_start + probe), 1);
 
     const dsp::sample total = correlation(d_start);
     d_unturn = std::conj(total) / (std::abs(total) + 1e-30f);

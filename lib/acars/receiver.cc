@@ -115,11 +115,6 @@ void receiver::push(const std::vector<const dsp::sample*>& inputs,
     d_position += count;
 }
 
-void receiver::flush(std::vector<burst>& found)
-{
-    skip(0, found);
-}
-
 void receiver::skip(int64_t count, std::vector<burst>& found)
 {
     const int64_t resume_at = d_position + count;

@@ -24,14 +24,13 @@ public:
     //! For audio, each channel is an input of its own and its offset is zero.
     receiver(double sample_rate, signal_kind kind, const std::vector<double>& offsets_hz);
 
+    const std::vector<double>& offsets_hz() const { return d_offsets_hz; }
     double channel_rate() const { return d_parts->sample_rate; }
 
     //! `inputs` has one pointer for IQ, or one for each channel of audio.
     void
     push(const std::vector<const dsp::sample*>& inputs, int64_t count, std::vector<burst>& found);
-    //! Reports the rest, as if silence followed.
-    void flush(std::vector<burst>& found);
-    //! Flushes, then carries on `count` samples later in the stream.
+    //! Reports the rest, as if silence followed, then carries on `count` samples later.
     void skip(int64_t count, std::vector<burst>& found);
 
 private:

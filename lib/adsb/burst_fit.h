@@ -42,8 +42,6 @@ public:
     double start() const;
     double carrier_cycles() const;
     float pulse_power() const { return d_pulse_power; }
-    //! Power a sample of what the fit does not explain.
-    float residual_power() const { return d_residual_power; }
 
     //! A complex estimate, and the variance of each of its two parts.
     struct estimate {

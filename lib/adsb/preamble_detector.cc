@@ -106,10 +106,11 @@ void preamble_detector::scan(
                     const int i = group + __builtin_ctzll(peaks) / 8;
                     if (first + i >= 2 * to)
                         return;
-                    const float before = pulse_sum(block + i - 1), after = pulse_sum(block + i + 1);
-                    const float curvature = 2 * pulse_sum(block + i) - before - after;
-                    const float between = curvature > 0 ? (after - before) / (2 * curvature) : 0;
-                    const double point = first + i + std::clamp(between, -0.7f, 0.7f);
+                    const float* here = block + i;
+                    const double point =
+                        first + i +
+                        dsp::peak_offset(
+                            pulse_sum(here - 1), pulse_sum(here), pulse_sum(here + 1), 0.7f);
                     found.push_back(
                         { (point + d_start_offset) / 2, pulse_sum(block + i) / 4, s[i] });
                 }

@@ -65,11 +65,6 @@ void receiver::push(const dsp::sample* samples, int64_t count, std::vector<burst
     }
 }
 
-void receiver::flush(std::vector<burst>& found)
-{
-    skip(0, found);
-}
-
 void receiver::skip(int64_t count, std::vector<burst>& found)
 {
     while (d_chunk_position - d_history * d_decimator.factor() < d_stream_end) {

@@ -34,9 +34,7 @@ public:
     explicit receiver(double sample_rate);
 
     void push(const dsp::sample* samples, int64_t count, std::vector<burst>& found);
-    //! Reports the rest, as if silence followed.
-    void flush(std::vector<burst>& found);
-    //! Flushes, then carries on `count` samples later in the stream.
+    //! Reports the rest, as if silence followed, then carries on `count` samples later.
     void skip(int64_t count, std::vector<burst>& found);
 
 private:

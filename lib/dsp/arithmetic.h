@@ -31,6 +31,13 @@ inline double decibels(double power)
     return 10 * std::log10(std::max(power, 1e-30));
 }
 
+//! How far from the middle of three points the parabola through them peaks, up to `farthest`.
+inline float peak_offset(float before, float middle, float after, float farthest)
+{
+    const float curvature = 2 * middle - before - after;
+    return curvature > 0 ? std::clamp((after - before) / (2 * curvature), -farthest, farthest) : 0;
+}
+
 //! The nearest whole number, for magnitudes below 2^22.
 inline float nearest(float x)
 {

@@ -88,7 +88,7 @@ void sync_search::push(const sample* samples, int count, std::vector<match>& fou
         if (*here < d_threshold * d_threshold ||
             std::max_element(here - d_spacing, here + d_spacing + 1) != here)
             continue;
-        const float between = (here[1] - here[-1]) / (2 * (2 * here[0] - here[-1] - here[1]));
+        const float between = peak_offset(here[-1], here[0], here[1], 0.5f);
         const sample correlation = correlation_at(d_next_judged);
         found.push_back({ d_next_judged + double(between),
                           std::sqrt(*here),

@@ -36,7 +36,7 @@ std::vector<acars::burst> receive(const samples& stream,
     std::vector<acars::burst> found;
     for (size_t done = 0; done < stream.size(); done += piece)
         receiver.push({ &stream[done] }, std::min(piece, stream.size() - done), found);
-    receiver.flush(found);
+    receiver.skip(0, found);
     return found;
 }
 

@@ -35,7 +35,7 @@ std::vector<adsb::burst> receive(const samples& stream, double rate, size_t piec
     std::vector<adsb::burst> found;
     for (size_t done = 0; done < stream.size(); done += piece)
         receiver.push(&stream[done], std::min(piece, stream.size() - done), found);
-    receiver.flush(found);
+    receiver.skip(0, found);
     return found;
 }
 
@@ -225,7 +225,7 @@ BOOST_AUTO_TEST_CASE(adsb_positions_run_past_32_bits)
     std::vector<adsb::burst> found;
     receiver.skip(int64_t(1) << 42, found);
     receiver.push(stream.data(), stream.size(), found);
-    receiver.flush(found);
+    receiver.skip(0, found);
     BOOST_TEST_REQUIRE(found.size() == 1u);
     BOOST_TEST(std::abs(found[0].first_sample - (int64_t(1) << 42) + found[0].frame_start - 100) <
                0.1);

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ..errors import SkyprintError
 from ..links import Link
 from . import options
 
@@ -41,7 +42,6 @@ def acars(
 ) -> None:
     """Decode and verify VHF ACARS, from IQ or AM audio."""
     from ..blocks.monitors import acars_monitor
-    from ..errors import SkyprintError
     from ..recordings.opening import open_recording
     from .receiving import parse_outputs, receive
 

@@ -13,7 +13,7 @@ from ..blocks.supervision import run
 from ..errors import SkyprintError
 from ..links import Link
 from ..outputs.formats import format_named
-from ..recordings.formats import is_sigmf
+from ..recordings.formats import STANDARD_STREAM, files_of
 from ..recordings.recording import Recording
 from .progress import progress_bar
 
@@ -45,9 +45,7 @@ def parse_outputs(link: Link, source: str, specs: list[str] | None, json: bool) 
 
 
 def _is_part_of(destination: Path, source: str) -> bool:
-    parts = [Path("/dev/stdin" if source == "-" else source)]
-    if is_sigmf(source):
-        parts += [parts[0].with_suffix(suffix) for suffix in (".sigmf-data", ".sigmf-meta")]
+    parts = [Path("/dev/stdin")] if source == STANDARD_STREAM else [Path(source), *files_of(source)]
     return destination.is_file() and any(p.exists() and p.samefile(destination) for p in parts)
 
 

@@ -2,14 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import SkyprintError
 from ..links import Link
-from ..recordings.formats import STANDARD_STREAM, Format, is_sigmf, raw_format_of
+from ..recordings.formats import STANDARD_STREAM, Format, files_of, is_sigmf, raw_format_of
 from . import options
 from .progress import progress_bar
 
@@ -62,8 +61,7 @@ def simulate(
         write_samples(sys.stdout.buffer, _with_progress(sky), holds, sky.sample_rate)
         return
 
-    suffixes = (".sigmf-data", ".sigmf-meta")
-    paths = [Path(out).with_suffix(suffix) for suffix in suffixes] if is_sigmf(out) else [Path(out)]
+    paths = files_of(out)
     for path in paths:
         if path.is_file() and not force:
             raise SkyprintError(f"{path} exists: give --force to replace it")

@@ -28,5 +28,12 @@ def is_sigmf(path: str) -> bool:
     return Path(path).suffix.lower() in (".sigmf", ".sigmf-meta", ".sigmf-data")
 
 
+def files_of(path: str) -> list[Path]:
+    """The file with the samples, and for SigMF then the one with the metadata."""
+    if not is_sigmf(path):
+        return [Path(path)]
+    return [Path(path).with_suffix(suffix) for suffix in (".sigmf-data", ".sigmf-meta")]
+
+
 def is_sound(path: str) -> bool:
     return Path(path).suffix.lower() in (".wav", ".w64", ".rf64", ".flac", ".ogg", ".mp3")
