@@ -25,6 +25,35 @@ parameters:
     label: Takeover At (s)
     dtype: raw
     default: None
+-   id: attack
+    label: Impostor
+    dtype: enum
+    default: '"sdr"'
+    options: ['"sdr"', '"tuned-sdr"', '"fast-sdr"', '"aircraft"', '"twin"', '"replay"']
+    option_labels: [SDR, Tuned SDR, Tuned wideband SDR, Another aircraft, Same design, IQ replay]
+    hide: part
+-   id: shadow
+    label: Victim Goes On
+    dtype: bool
+    default: 'False'
+    hide: part
+-   id: ghosts
+    label: Ghosts
+    dtype: int
+    default: 0
+    hide: part
+-   id: day
+    label: Day
+    dtype: int
+    default: 0
+    hide: part
+-   id: receiver_filter
+    label: Receiver Filter
+    dtype: enum
+    default: '"raised-cosine"'
+    options: ['"raised-cosine"', '"butterworth"', '"narrow"', '"tilted"', '"chebyshev"']
+    option_labels: [Raised cosine, Butterworth, Narrow, Tilted, Chebyshev]
+    hide: part
 -   id: seed
     label: Seed
     dtype: int
@@ -40,6 +69,8 @@ asserts:
 - ${ duration_s >= 0 }
 - ${ 0 <= aircraft <= 2000 }
 - ${ seed >= 0 }
+- ${ 0 <= ghosts <= (2000 if 'adsb' in link else 0) }
+- ${ 0 <= day <= 10000 }
 
 templates:
     imports: from gnuradio import skyprint
@@ -51,6 +82,11 @@ templates:
             aircraft=${aircraft},
             takeover_s=${takeover_s},
             seed=${seed},
+            attack=${attack},
+            shadow=${shadow},
+            ghosts=${ghosts},
+            day=${day},
+            receiver_filter=${receiver_filter},
         )
 
 documentation: |-
@@ -61,8 +97,11 @@ documentation: |-
 
     Sample Rate: 2 MS/s or more for ADS-B; 12 kS/s or more for ACARS.
     Duration: 0 never ends.
-    Takeover At: from then on, a software radio sends under the first aircraft's identity. None
-        for no impostor.
+    Takeover At: from then on, the Impostor sends under the first aircraft's identity. None for
+        no impostor.
+    Victim Goes On: the impostor shadows its victim instead of taking its place.
+    Ghosts: invented ADS-B flights from one software radio.
+    Day: the same aircraft and receiver this many days later, with that day's drift.
     Seed: the same seed gives the same sky.
 
 file_format: 1

@@ -15,7 +15,8 @@ DEFINITIONS = {
     path.name.partition(".")[0]: yaml.safe_load(path.read_text())
     for path in BLOCKS.glob("skyprint_*.yml")
 }
-SOURCES = {"skyprint_recording_source", "skyprint_sky_simulator"}
+SOURCES = {"skyprint_radio_source", "skyprint_recording_source", "skyprint_sky_simulator"}
+SIMULATED = sorted({*EXAMPLES.glob("*.grc")} - {*EXAMPLES.glob("*_radio.grc")})
 
 
 def compile_flowgraph(path, folder):
@@ -41,7 +42,7 @@ def test_every_block_has_a_definition_with_help_in_the_tree():
         assert ("Input" in definition["documentation"]) == (name not in SOURCES)
 
 
-@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.grc")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("example", SIMULATED, ids=lambda path: path.stem)
 def test_example_compiles_and_runs_to_its_alert(example, tmp_path):
     flowgraph = yaml.safe_load(example.read_text())
     for block in flowgraph["blocks"]:

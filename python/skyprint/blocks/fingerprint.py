@@ -1,10 +1,8 @@
 """The block that adds an embedding to each burst."""
 
-import math
 from collections import defaultdict
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from .._native import PduBatch
@@ -40,14 +38,9 @@ class fingerprint(PduBlock):
         for model_id, indices in groups.items():
             model = self._models[model_id]
             coefficients = np.array([_coefficients(batch, index, model) for index in indices])
-            with torch.inference_mode():
-                embeddings, variances = model(
-                    torch.from_numpy(coefficients),
-                    torch.tensor([frequencies_hz[index] or math.nan for index in indices]),
-                )
-            for index, embedding, variance in zip(
-                indices, embeddings.numpy(), variances.numpy(), strict=True
-            ):
+            channels_hz = np.array([frequencies_hz[index] for index in indices], float)
+            embeddings, variances = model(coefficients, channels_hz)
+            for index, embedding, variance in zip(indices, embeddings, variances, strict=True):
                 additions[index] = {
                     "embedding": embedding,
                     "embedding_variance": variance,

@@ -12,11 +12,12 @@ class _Monitor(gr.hier_block2):
     """A receiver and the stages after it, with ports "messages" and "alerts"."""
 
     def __init__(self, name: str, stages: list[gr.basic_block], decode_only: bool) -> None:
-        receiver = stages[0]
+        self.receiver = receiver = stages[0]
         inputs = receiver.input_signature()
         super().__init__(name, inputs, gr.io_signature(0, 0, 0))
         self.message_port_register_hier_out("messages")
         self.message_port_register_hier_out("alerts")
+        self.message_port_register_hier_out("events")
         if not decode_only:
             # Imported here so that decoding alone never loads torch.
             from .fingerprint import fingerprint

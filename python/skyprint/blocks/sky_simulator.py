@@ -7,15 +7,16 @@ import numpy as np
 from ..errors import SkyprintError
 from ..links import Link
 from ..recordings.recording import Capture
-from ..simulation.sky import START_TIME, Sky
+from ..simulation.kinds import Attack, Filter
+from ..simulation.sky import Sky
 from .block_source import BlockSource, stream_tags
 
 
 class sky_simulator(BlockSource):
     """IQ of simulated aircraft whose transmitters differ as real ones do.
 
-    From `takeover_s` on, a software radio sends under the first aircraft's identity. A
-    `duration_s` of zero never ends. `sky.transmissions()` gives the truth.
+    From `takeover_s` on, an impostor sends under the first aircraft's identity. A `duration_s`
+    of zero never ends. `Sky` describes the later arguments; `sky.transmissions()` is the truth.
     """
 
     def __init__(
@@ -26,12 +27,30 @@ class sky_simulator(BlockSource):
         aircraft: int | None = None,
         takeover_s: float | None = None,
         seed: int = 1,
+        attack: str = "sdr",
+        shadow: bool = False,
+        ghosts: int = 0,
+        day: int = 0,
+        receiver_filter: str = "raised-cosine",
     ) -> None:
         if link not in tuple(Link):
             raise SkyprintError(f"the link is adsb or acars, not {link!r}")
+        for name, choices in ((attack, Attack), (receiver_filter, Filter)):
+            if name not in tuple(choices):
+                raise SkyprintError(f"{name!r} is none of {', '.join(choices)}")
         self.sky = sky = Sky.usual(
-            Link(link), duration_s or math.inf, sample_rate, aircraft, takeover_s, seed
+            Link(link),
+            duration_s or math.inf,
+            sample_rate,
+            aircraft,
+            takeover_s,
+            seed,
+            attack=Attack(attack),
+            shadow=shadow,
+            ghosts=ghosts,
+            day=day,
+            filter=Filter(receiver_filter),
         )
-        tags = stream_tags([Capture(0, START_TIME, sky.frequency_hz)], sky.sample_rate)
+        tags = stream_tags([Capture(0, sky.start_time, sky.frequency_hz)], sky.sample_rate)
         blocks = (block[np.newaxis] for block in sky.samples())
         super().__init__("sky_simulator", blocks, [np.complex64], tags)

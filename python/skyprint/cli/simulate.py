@@ -9,11 +9,12 @@ import typer
 from ..errors import SkyprintError
 from ..links import Link
 from ..recordings.formats import STANDARD_STREAM, Format, files_of, is_sigmf, raw_format_of
+from ..simulation.kinds import Attack, Filter
 from . import options
 from .progress import progress_bar
 
 if TYPE_CHECKING:
-    from ..simulation.channel import Samples
+    from ..simulation.receiver import Samples
     from ..simulation.sky import Sky
 
 _LONGEST_S = 7 * 86400
@@ -38,10 +39,19 @@ def simulate(
     ] = None,
     takeover: Annotated[
         float | None,
-        typer.Option(
-            metavar="S", help="When a software radio takes the first aircraft's identity."
-        ),
+        typer.Option(metavar="S", help="When an impostor takes the first aircraft's identity."),
     ] = None,
+    attack: Annotated[Attack, typer.Option(help="What that impostor sends with.")] = Attack.SDR,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Its victim goes on sending.")] = False,
+    ghosts: Annotated[
+        int, typer.Option(metavar="N", help="Invented adsb flights from one software radio.")
+    ] = 0,
+    day: Annotated[
+        int, typer.Option(metavar="N", help="The seed's aircraft this many days later.")
+    ] = 0,
+    receiver_filter: Annotated[
+        Filter, typer.Option("--filter", help="The receiver's filter.")
+    ] = Filter.RAISED_COSINE,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same sky.")] = 1,
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
 ) -> None:
@@ -50,7 +60,10 @@ def simulate(
     from ..simulation.sky import Sky
     from ..simulation.truth import write_sigmf_meta
 
-    sky = Sky.usual(link, duration, rate, aircraft, takeover, seed)
+    if takeover is None and (shadow or attack != Attack.SDR):
+        raise SkyprintError("--attack and --shadow need --takeover, which says when it starts")
+    scene = {"attack": attack, "shadow": shadow, "ghosts": ghosts, "day": day}
+    sky = Sky.usual(link, duration, rate, aircraft, takeover, seed, filter=receiver_filter, **scene)
     holds = holds or _format_of(out)
     is_wav = holds in (Format.WAV_IQ, Format.WAV_AUDIO)
     if is_wav and (out == STANDARD_STREAM or is_sigmf(out)):

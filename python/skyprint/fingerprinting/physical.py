@@ -4,9 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from .._native import AcarsMeter, AdsbMeter
 from ..links import Link
@@ -34,45 +32,46 @@ def _meter(link: Link, sample_rate: float, audio: bool) -> AdsbMeter | AcarsMete
     return AdsbMeter(sample_rate) if link == Link.ADSB else AcarsMeter(sample_rate, audio)
 
 
-class PhysicalFingerprint(torch.nn.Module):
+class PhysicalFingerprint:
     """Coefficients to an embedding, with the variance that noise gives each entry.
 
     The variance is infinite for a trait that the burst does not show.
     """
 
     def __init__(self, space: FingerprintSpace) -> None:
-        super().__init__()
         self.space = space
         measured = AdsbMeter.names if space.link == Link.ADSB else AcarsMeter.names
         traits = space.traits
         self.coefficient_count = 2 * len(measured)
-        self._columns = torch.tensor([measured.index(trait.coefficient) for trait in traits])
-        self._to_unit = torch.tensor([1e-3 if trait.unit == "kHz" else 1.0 for trait in traits])
-        self._relative = torch.tensor(
+        self._columns = np.array([measured.index(trait.coefficient) for trait in traits])
+        self._to_unit = np.array([1e-3 if trait.unit == "kHz" else 1.0 for trait in traits])
+        self._relative = np.array(
             [t.coefficient == "carrier_hz" and t.unit == "ppm" for t in traits]
         )
-        self._squared = torch.tensor([trait.coefficient.endswith("_deg2") for trait in traits])
+        self._squared = np.array([trait.coefficient.endswith("_deg2") for trait in traits])
         self._wraps = [
             (i, *_WRAPS[t.coefficient]) for i, t in enumerate(traits) if t.coefficient in _WRAPS
         ]
-        self._typical = torch.tensor([float(trait.typical) for trait in traits])
-        self._population = torch.tensor([float(trait.population) for trait in traits])
+        self._typical = np.array([trait.typical for trait in traits])
+        self._population = np.array([trait.population for trait in traits])
 
-    def forward(self, coefficients: Tensor, frequency_hz: Tensor) -> tuple[Tensor, Tensor]:
-        """`frequency_hz` is each burst's channel, or NaN."""
-        value, variance = (half[:, self._columns] for half in coefficients.chunk(2, dim=1))
-
+    def __call__(
+        self, coefficients: NDArray[np.float32], frequency_hz: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """One row for each burst. `frequency_hz` is each burst's channel, or NaN."""
         # A crystal's error is the same share of every channel.
-        to_ppm = 1e6 / frequency_hz.nan_to_num(_USUAL_ACARS_HZ).unsqueeze(1)
-        scale = torch.where(self._relative, to_ppm, self._to_unit)
-        value, variance = value * scale, variance * scale**2
+        to_ppm = 1e6 / np.where(frequency_hz > 0, frequency_hz, _USUAL_ACARS_HZ)
+        scale = np.where(self._relative, to_ppm[:, np.newaxis], self._to_unit)
+        value = coefficients[:, self._columns] * scale
+        variance = coefficients[:, self._columns + self.coefficient_count // 2] * scale**2
 
         # A power with the noise taken out may be negative, and its root is steep near zero.
-        root = value.clamp(min=0).sqrt()
-        root_variance = variance / (4 * root**2 + variance.sqrt().nan_to_num(posinf=1) + 1e-12)
-        value = torch.where(self._squared, root, value)
-        variance = torch.where(self._squared, root_variance, variance)
+        root = np.sqrt(np.maximum(value, 0))
+        root_variance = variance / (4 * root**2 + np.sqrt(np.minimum(variance, 1e30)) + 1e-12)
+        value = np.where(self._squared, root, value)
+        variance = np.where(self._squared, root_variance, variance)
 
         for column, lowest, period in self._wraps:
             value[:, column] = (value[:, column] - lowest) % period + lowest
-        return (value - self._typical) / self._population, variance / self._population**2
+        embedding = (value - self._typical) / self._population
+        return embedding.astype(np.float32), (variance / self._population**2).astype(np.float32)

@@ -1,6 +1,5 @@
-"""A sky of aircraft on 1090 MHz, with a ground relay and an optional impostor."""
+"""What is sent on 1090 MHz: flights, a ground relay, and ghosts."""
 
-import heapq
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -10,22 +9,24 @@ import numpy as np
 
 from . import mode_s_frames as frames
 from .channel import Transmission
-from .transponder import Transponder, draw_sdr, draw_transponder
+from .emitter import Emitter, draw_emitter
+from .fleet import in_order
+from .transponder import draw_sdr, draw_transponder
 
 _STATION_DEG = (50.0, 8.5)
 _WAVELENGTH_M = 0.275
 _METRES_PER_NM = 1852.0
 _TIS_B_NON_ICAO = 5
+# A passing aircraft is this much weaker as it comes into range and as it leaves.
+_HORIZON_LOSS_DB = 12.0
+_HORIZON_S = 90.0
 
 
 @dataclass(frozen=True)
 class Flight:
-    """An aircraft on a wide circle, so that it stays in range for any length of run."""
+    """A wide circle, so that an aircraft stays in range for any length of run."""
 
-    address: int
     callsign: str
-    transponder: Transponder
-    snr_db: float
     altitude_ft: float
     speed_kt: float
     centre_nm: complex
@@ -56,10 +57,7 @@ class Flight:
 
 def draw_flight(rng: np.random.Generator) -> Flight:
     return Flight(
-        address=int(rng.integers(0x300000, 0xADFFFF)),
         callsign=f"SIM{rng.integers(100, 1000)}",
-        transponder=draw_transponder(rng),
-        snr_db=rng.uniform(16, 30),
         altitude_ft=1000 * int(rng.integers(8, 41)),
         speed_kt=rng.uniform(280, 500),
         centre_nm=complex(*rng.uniform(-50, 50, 2)),
@@ -68,29 +66,17 @@ def draw_flight(rng: np.random.Generator) -> Flight:
     )
 
 
-def adsb_scene(aircraft: int, seed: int, takeover_s: float | None) -> Iterator[Transmission]:
-    """Endless traffic. From `takeover_s` an SDR continues the first aircraft's track.
-
-    The impostor sends the frames that its victim would have sent, at the victim's level, so
-    only the waveform gives it away.
-    """
-    rng = np.random.default_rng(seed)
-    flights = [draw_flight(rng) for _ in range(aircraft)]
-    sources = [_traffic(flight, rng) for flight in flights]
-    sources.append(_relayed_traffic(draw_flight(rng), rng))
-    sdr = draw_sdr(rng)
-    if takeover_s is not None and flights:
-        sources[0] = (
-            replace(sent, transmitter=sdr, offset_hz=0, impostor=True)
-            if sent.time_s >= takeover_s
-            else sent
-            for sent in sources[0]
-        )
-    return heapq.merge(*sources, key=lambda sent: sent.time_s)
-
-
-def _traffic(flight: Flight, rng: np.random.Generator) -> Iterator[Transmission]:
-    address, altitude = flight.address, frames.altitude_code(flight.altitude_ft)
+def adsb_traffic(
+    rng: np.random.Generator,
+    identity: str,
+    emitter: Emitter,
+    start_s: float = 0.0,
+    end_s: float = math.inf,
+    moving: bool = True,
+) -> Iterator[Transmission]:
+    """One aircraft's squitters and replies, at the standard's rates."""
+    flight, address = draw_flight(rng), int(identity, 16)
+    altitude = frames.altitude_code(flight.altitude_ft)
     name = frames.identification(flight.callsign)
     schedule: list[tuple[float, Callable[[float, int], bytes]]] = [
         (0.5, lambda time_s, n: frames.squitter(address, flight.position_payload(time_s, n))),
@@ -99,33 +85,58 @@ def _traffic(flight: Flight, rng: np.random.Generator) -> Iterator[Transmission]
         (1.0, lambda *_: frames.all_call_reply(address)),
         (1.0, lambda _, n: frames.reply((0, 4, 4, 20)[n % 4], address, altitude)),
     ]
-    return heapq.merge(
-        *(_repeat(flight, f"{address:06X}", period_s, build, rng) for period_s, build in schedule),
-        key=lambda sent: sent.time_s,
-    )
+
+    def repeat(
+        period_s: float, build: Callable[[float, int], bytes], seed: int
+    ) -> Iterator[Transmission]:
+        for count, time_s in enumerate(_times(np.random.default_rng(seed), period_s, start_s)):
+            if time_s >= end_s:
+                return
+            doppler_hz = flight.doppler_hz(time_s) if moving else 0.0
+            yield emitter.send(time_s, build(time_s, count), identity, doppler_hz, count)
+
+    return in_order(*[repeat(*kind, int(rng.integers(2**63))) for kind in schedule])
 
 
-def _relayed_traffic(target: Flight, rng: np.random.Generator) -> Iterator[Transmission]:
-    def build(time_s: float, count: int) -> bytes:
-        payload = target.position_payload(time_s, count)
-        return frames.non_transponder_squitter(target.address, payload, _TIS_B_NON_ICAO)
-
-    relayed = _repeat(target, f"~{target.address:06X}", 2.0, build, rng)
-    return (replace(sent, offset_hz=0) for sent in relayed)
-
-
-def _repeat(
-    flight: Flight,
-    identity: str,
-    period_s: float,
-    build: Callable[[float, int], bytes],
-    rng: np.random.Generator,
+def adsb_pass(
+    rng: np.random.Generator, identity: str, emitter: Emitter, start_s: float, end_s: float
 ) -> Iterator[Transmission]:
-    time_s = 0.001 + rng.uniform(0, period_s)
-    for count in itertools.count():
-        snr_db = rng.normal(flight.snr_db, 1.0)
-        frame = build(time_s, count)
-        yield Transmission(
-            time_s, frame, flight.transponder, snr_db, identity, flight.doppler_hz(time_s)
+    """A visit that rises from the horizon and sinks below it again."""
+    for sent in adsb_traffic(rng, identity, emitter, start_s, end_s):
+        nearness = min(sent.time_s - start_s, end_s - sent.time_s) / _HORIZON_S
+        loss_db = _HORIZON_LOSS_DB * (1 - nearness)
+        yield replace(sent, snr_db=sent.snr_db - loss_db) if loss_db > 0 else sent
+
+
+def relayed_traffic(rng: np.random.Generator, targets: int = 1) -> Iterator[Transmission]:
+    """One ground station's reports of aircraft that have no ADS-B."""
+    station = draw_emitter(rng, draw_transponder(rng), "relay", rng.uniform(16, 30))
+
+    def reports(flight: Flight, address: int, seed: int) -> Iterator[Transmission]:
+        for count, time_s in enumerate(_times(np.random.default_rng(seed), 2.0, 0.0)):
+            payload = flight.position_payload(time_s, count)
+            frame = frames.non_transponder_squitter(address, payload, _TIS_B_NON_ICAO)
+            yield station.send(time_s, frame, f"~{address:06X}")
+
+    addresses = rng.integers(0x300000, 0xADFFFF, targets).tolist()
+    return in_order(*[reports(draw_flight(rng), n, int(rng.integers(2**63))) for n in addresses])
+
+
+def ghost_traffic(
+    rng: np.random.Generator, count: int, start_s: float = 0.0, source: str = "ghosts"
+) -> Iterator[Transmission]:
+    """Invented flights from one software radio, which gives each a level of its own."""
+    radio = draw_emitter(rng, draw_sdr(rng), source, 0.0)
+    flights = [
+        adsb_traffic(
+            rng, f"{address:06X}", replace(radio, snr_db=rng.uniform(16, 30)), start_s, moving=False
         )
-        time_s += period_s * rng.uniform(0.8, 1.2)
+        for address in 0xB00000 + rng.choice(0x100000, count, replace=False)
+    ]
+    return (replace(sent, impostor=True) for sent in in_order(*flights))
+
+
+def _times(rng: np.random.Generator, period_s: float, start_s: float) -> Iterator[float]:
+    first_s = start_s + 0.001 + rng.uniform(0, period_s)
+    gaps_s = (period_s * (0.8 + 0.4 * rng.random()) for _ in itertools.count())
+    return itertools.accumulate(gaps_s, initial=first_s)

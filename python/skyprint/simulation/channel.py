@@ -2,24 +2,33 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .kinds import Filter
+from .receiver import RESPONSES, Crystal, Receiver, Samples, analogue_low_pass
 from .transponder import Transponder
 from .vhf_radio import VhfRadio
 
 Transmitter = Transponder | VhfRadio
-Samples = NDArray[np.complex64]
 
 _BLOCK = 1 << 16
 _LONGEST_LEAD_S = 0.5
-_ROLL_OFF = 0.25
 
 
 @dataclass(frozen=True)
+class Repeater:
+    """A software radio that records a burst and sends its IQ again."""
+
+    cutoff_hz: float
+    #: Of the recording, by the link's definition.
+    snr_db: float
+
+
+@dataclass(frozen=True, slots=True)
 class Transmission:
     """One burst as it reaches the antenna, and the truth about it."""
 
@@ -29,17 +38,25 @@ class Transmission:
     #: ADS-B: pulse power over the noise in 2 MHz. ACARS: C/N0 in dB-Hz.
     snr_db: float
     identity: str = ""
-    #: Channel and Doppler, from the receiver's centre frequency.
+    #: Channel, Doppler and drift, from the receiver's centre frequency.
     offset_hz: float = 0.0
     impostor: bool = False
+    #: Names the physical unit, which keeps its name from day to day.
+    source: str = ""
+    #: Delay in seconds and gain of each, against the direct path.
+    echoes: tuple[tuple[float, complex], ...] = ()
+    repeater: Repeater | None = None
+    #: How fast the receiver's sample clock runs.
+    clock_ppm: float = 0.0
 
 
-@dataclass(frozen=True)
-class Receiver:
-    """A radio with white noise and a root-raised-cosine filter, -3 dB at half its rate."""
-
-    sample_rate: float
-    noise_dbfs: float = -38.0
+def with_crystal(
+    transmissions: Iterable[Transmission], crystal: Crystal, frequency_hz: float
+) -> Iterator[Transmission]:
+    """As a receiver hears them whose tuner and sample clock run from this crystal."""
+    for sent in transmissions:
+        ppm = crystal.error_ppm(sent.time_s)
+        yield replace(sent, offset_hz=sent.offset_hz - frequency_hz * ppm / 1e6, clock_ppm=ppm)
 
 
 def render(
@@ -47,7 +64,6 @@ def render(
 ) -> Iterator[Samples]:
     """Blocks of IQ for transmissions in order of time. `duration_s` may be infinite."""
     noise_rng, burst_rng = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
-    noise_scale = np.float32(10 ** (receiver.noise_dbfs / 20) / math.sqrt(2))
     upcoming = iter(transmissions)
     waiting = next(upcoming, None)
     on_air: list[tuple[int, Samples]] = []
@@ -55,42 +71,86 @@ def render(
     first = 0
     while first < total:
         end = int(min(first + _BLOCK, total))
-        while waiting and waiting.time_s < end / receiver.sample_rate + _LONGEST_LEAD_S:
+        while waiting and waiting.time_s < end / receiver.sample_rate + _lead_s(waiting):
             on_air.append(receive(waiting, receiver, burst_rng))
             waiting = next(upcoming, None)
-        noise = noise_rng.standard_normal(2 * (end - first), dtype=np.float32)
-        block = (noise * noise_scale).view(np.complex64)
+        block = _noise(end - first, receiver.noise_dbfs, noise_rng)
         for start, burst in on_air:
             low, high = max(start, first), min(start + len(burst), end)
             if low < high:
                 block[low - first : high - first] += burst[low - start : high - start]
         on_air = [(start, burst) for start, burst in on_air if start + len(burst) > end]
-        yield block
+        yield receiver.convert(block)
         first = end
+
+
+def _lead_s(sent: Transmission) -> float:
+    """The longest that a burst can be on the air before its time."""
+    return _LONGEST_LEAD_S if isinstance(sent.transmitter, VhfRadio) else 1e-4
+
+
+def capture(
+    transmission: Transmission,
+    receiver: Receiver,
+    rng: np.random.Generator,
+    before_s: float,
+    count: int,
+) -> tuple[Samples, float]:
+    """`count` samples of one burst in noise, and the fractional index of its `time_s` in them."""
+    start = math.floor((transmission.time_s - before_s) * receiver.sample_rate)
+    first, burst = receive(transmission, receiver, rng)
+    window = _noise(count, receiver.noise_dbfs, rng)
+    low, high = max(first, start), min(first + len(burst), start + count)
+    window[low - start : high - start] += burst[low - first : high - first]
+    return receiver.convert(window), transmission.time_s * receiver.sample_rate - start
+
+
+def _noise(count: int, level_db: float, rng: np.random.Generator) -> Samples:
+    scale = np.float32(10 ** (level_db / 20) / math.sqrt(2))
+    return (rng.standard_normal(2 * count, dtype=np.float32) * scale).view(np.complex64)
 
 
 def receive(
     transmission: Transmission, receiver: Receiver, rng: np.random.Generator
 ) -> tuple[int, Samples]:
-    """One burst without noise, and the index of its first sample."""
+    """One burst without the receiver's noise or converter, and the index of its first sample."""
     unit, rate = transmission.transmitter, receiver.sample_rate
     key_up_s, key_down_s = unit.key_up_s(rng), unit.duration_s(transmission.frame)
     first = math.floor((transmission.time_s + key_up_s - unit.margin_s) * rate)
     count = _fast_length((key_down_s - key_up_s + 2 * unit.margin_s) * rate + 1)
     oversampling = math.ceil(unit.synthesis_rate / rate)
-    time_s = (
-        first / rate - transmission.time_s + np.arange(count * oversampling) / (rate * oversampling)
-    )
+    step_s = 1 / (rate * oversampling * (1 + transmission.clock_ppm / 1e6))
+    time_s = first / rate - transmission.time_s + np.arange(count * oversampling) * step_s
 
     amplitude, phase = unit.waveform(transmission.frame, time_s, key_up_s, rng)
-    phase += 2 * np.pi * (transmission.offset_hz * time_s + rng.random())
+    burst = _phasor(phase / (2 * np.pi) + transmission.offset_hz * time_s + rng.random())
+    burst *= amplitude.astype(np.float32)
+    repeater = transmission.repeater
+    if repeater:
+        density_db = 10 * math.log10(rate * oversampling / unit.noise_bandwidth_hz)
+        burst += _noise(len(burst), density_db - repeater.snr_db, rng)
+
+    # No filter passes anything beyond the second band of aliases.
+    zones = min(oversampling, 3)
+    bins, response = _filter_response(receiver.filter, count, zones)
+    spectrum = np.fft.fft(burst)[bins] * response
+    if transmission.echoes:
+        hz = bins * (rate / count)
+        spectrum *= 1 + sum(gain * _phasor(-hz * delay_s) for delay_s, gain in transmission.echoes)
+    if repeater:
+        off_centre_hz = bins * (rate / count) - transmission.offset_hz
+        spectrum *= analogue_low_pass(off_centre_hz / repeater.cutoff_hz, 5)
     level_db = transmission.snr_db + receiver.noise_dbfs
-    amplitude *= 10 ** (level_db / 20) * math.sqrt(unit.noise_bandwidth_hz / rate)
-    burst = amplitude * np.exp(1j * phase)
-    if oversampling > 1:
-        spectrum = np.fft.fft(burst) * _filter_response(count, oversampling)
-        burst = np.fft.ifft(spectrum.reshape(oversampling, count).mean(axis=0))
-    return first, burst.astype(np.complex64)
+    level = 10 ** (level_db / 20) * math.sqrt(unit.noise_bandwidth_hz / rate) / oversampling
+    return first, np.fft.ifft(level * spectrum.reshape(zones, count).sum(axis=0)).astype(
+        np.complex64
+    )
+
+
+def _phasor(cycles: NDArray[np.float64]) -> Samples:
+    # Single-precision sines are many times faster than a complex exponential.
+    radians = ((cycles - np.rint(cycles)) * (2 * np.pi)).astype(np.float32)
+    return np.stack([np.cos(radians), np.sin(radians)], axis=1).view(np.complex64)[:, 0]
 
 
 def _fast_length(at_least: float) -> int:
@@ -99,7 +159,9 @@ def _fast_length(at_least: float) -> int:
 
 
 @lru_cache(maxsize=16)
-def _filter_response(count: int, oversampling: int) -> NDArray[np.float64]:
-    cycles_per_sample = np.abs(np.fft.fftfreq(count * oversampling, 1 / oversampling))
-    through_edge = np.clip((cycles_per_sample - (1 - _ROLL_OFF) / 2) / _ROLL_OFF, 0, 1)
-    return np.cos(np.pi / 2 * through_edge)
+def _filter_response(
+    response: Filter, count: int, zones: int
+) -> tuple[NDArray[np.int64], NDArray[np.complex128]]:
+    """The bins of `zones` bands around zero, in the order that folds them, and their gains."""
+    bins = np.rint(np.fft.fftfreq(count * zones) * count * zones).astype(np.int64)
+    return bins, RESPONSES[response](bins / count)

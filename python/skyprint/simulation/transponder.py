@@ -23,6 +23,9 @@ class Transponder:
     design: str = "flawless"
     carrier_hz: float = 0.0
     carrier_jitter_hz: float = 0.0
+    #: How far the carrier moves from one day to the next, and within a visit.
+    carrier_drift_hz: float = 0.0
+    carrier_wander_hz: float = 0.0
     preamble_step_deg: float = 0.0
     preamble_gain_db: float = 0.0
     bow_deg: float = 0.0
@@ -36,6 +39,22 @@ class Transponder:
     fall_ns: float = 50.0
     pull_deg_per_us: float = 0.0
     leakage: float = 0.0
+
+    def on_some_day(self, rng: np.random.Generator) -> "Transponder":
+        """At another temperature and age."""
+        return replace(
+            self,
+            carrier_hz=rng.normal(self.carrier_hz, self.carrier_drift_hz),
+            preamble_step_deg=self.preamble_step_deg * rng.normal(1, 0.005),
+            preamble_gain_db=rng.normal(self.preamble_gain_db, 0.07),
+            bow_deg=self.bow_deg * rng.normal(1, 0.05),
+            swing_deg=self.swing_deg * rng.normal(1, 0.04),
+            droop_db=self.droop_db * rng.normal(1, 0.08),
+            width_error_ns=rng.normal(self.width_error_ns, 2),
+            rise_ns=self.rise_ns * rng.normal(1, 0.015),
+            fall_ns=self.fall_ns * rng.normal(1, 0.015),
+            pull_deg_per_us=self.pull_deg_per_us * rng.normal(1, 0.05),
+        )
 
     def key_up_s(self, rng: np.random.Generator) -> float:
         """When it starts to send, counted from the first pulse."""
@@ -100,25 +119,29 @@ class Design:
     share: int
 
 
-def _design(name: str, share: int, carrier_spread_hz: float, **traits: float) -> Design:
-    return Design(Transponder(name, **traits), carrier_spread_hz, share)
+def _design(name: str, share: int, spread_hz: float, drift_hz: float, **traits: float) -> Design:
+    # Bursts of one visit scatter by 620 Hz in the median aircraft, Doppler included.
+    wander_hz = 0.4 * drift_hz
+    unit = Transponder(name, carrier_drift_hz=drift_hz, carrier_wander_hz=wander_hz, **traits)
+    return Design(unit, spread_hz, share)
 
 
 # Shares and phase behaviours follow 24 aircraft in public recordings. Pulse shapes are
-# spread over what the standard allows, since a dongle resolves them poorly.
+# spread over what the standard allows, since a dongle resolves them poorly. With Doppler and a
+# receiver's crystal, the drifts add up to the 2.6 kHz between visits that 347 aircraft showed.
 # fmt: off
 DESIGNS = (
-    _design("stepped", 7, 700, carrier_hz=-16.8e3, preamble_step_deg=-150, preamble_gain_db=-0.3,
-            rise_ns=65, fall_ns=90, width_error_ns=10, pull_deg_per_us=4, droop_db=0.15),
-    _design("flat", 4, 1.8e3, carrier_hz=-16.5e3, rise_ns=75, fall_ns=110, width_error_ns=-15,
-            pull_deg_per_us=-6, droop_db=0.3),
-    _design("bowed", 4, 4e3, carrier_hz=10e3, bow_deg=22, preamble_gain_db=0.4, rise_ns=60,
+    _design("stepped", 7, 700, 400, carrier_hz=-16.8e3, preamble_step_deg=-150, droop_db=0.15,
+            preamble_gain_db=-0.3, rise_ns=65, fall_ns=90, width_error_ns=10, pull_deg_per_us=4),
+    _design("flat", 4, 1.8e3, 1e3, carrier_hz=-16.5e3, rise_ns=75, fall_ns=110,
+            width_error_ns=-15, pull_deg_per_us=-6, droop_db=0.3),
+    _design("bowed", 4, 4e3, 1.8e3, carrier_hz=10e3, bow_deg=22, preamble_gain_db=0.4, rise_ns=60,
             fall_ns=140, width_error_ns=20, pull_deg_per_us=12, droop_db=0.5),
-    _design("free-running", 5, 85e3, carrier_hz=55e3, rise_ns=85, fall_ns=120,
+    _design("free-running", 5, 85e3, 4e3, carrier_hz=55e3, rise_ns=85, fall_ns=120,
             width_error_ns=-5, pull_deg_per_us=-14, droop_db=0.4),
-    _design("swinging", 2, 6e3, carrier_hz=-14e3, swing_deg=95, preamble_gain_db=-0.5,
+    _design("swinging", 2, 6e3, 1.8e3, carrier_hz=-14e3, swing_deg=95, preamble_gain_db=-0.5,
             rise_ns=70, fall_ns=100, pull_deg_per_us=8, droop_db=0.2),
-    _design("wandering", 2, 15e3, carrier_hz=-7e3, wander_deg=70, rise_ns=80, fall_ns=160,
+    _design("wandering", 2, 15e3, 2.5e3, carrier_hz=-7e3, wander_deg=70, rise_ns=80, fall_ns=160,
             width_error_ns=15, pull_deg_per_us=20, droop_db=0.6),
 )
 # fmt: on
@@ -151,13 +174,23 @@ def draw_transponder(rng: np.random.Generator, design: Design | None = None) -> 
 
 
 def draw_sdr(rng: np.random.Generator) -> Transponder:
-    """A software radio: constant phase, a 20 ppm crystal, edges set by a 1.75 MHz filter."""
-    edge_ns = rng.normal(330, 15)
+    """A software radio: constant phase, a 20 ppm crystal, edges set by its filter.
+
+    The public encoder's is 1.75 MHz wide. The edges range from that to twice the width.
+    """
+    edge_ns = rng.uniform(180, 360)
     return Transponder(
         "sdr",
         carrier_hz=rng.uniform(-22e3, 22e3),
         carrier_jitter_hz=30,
+        carrier_drift_hz=1e3,
+        carrier_wander_hz=300,
         rise_ns=edge_ns,
         fall_ns=edge_ns,
-        leakage=rng.uniform(0.005, 0.03),
+        leakage=10 ** rng.uniform(-2.7, -1.5),
     )
+
+
+def draw_fast_sdr(rng: np.random.Generator) -> Transponder:
+    """A wideband software radio, set up with care: edges within the standard, and no leakage."""
+    return replace(draw_sdr(rng), rise_ns=75.0, fall_ns=110.0, leakage=0.0)

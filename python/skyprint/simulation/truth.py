@@ -6,7 +6,7 @@ import sigmf
 
 from ..recordings.formats import DATATYPES, Format
 from ..times import format_time
-from .sky import START_TIME, Sky
+from .sky import Sky
 
 
 def write_sigmf_meta(path: Path, sky: Sky, holds: Format) -> None:
@@ -32,7 +32,7 @@ def write_sigmf_meta(path: Path, sky: Sky, holds: Format) -> None:
             {
                 "core:sample_start": 0,
                 "core:frequency": sky.frequency_hz,
-                "core:datetime": format_time(START_TIME),
+                "core:datetime": format_time(sky.start_time),
             }
         ],
         # Given whole, since adding annotations one by one takes quadratic time.

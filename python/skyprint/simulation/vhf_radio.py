@@ -1,6 +1,6 @@
 """ACARS transmitters: AM radios that send MSK tones, with the flaws that real ones show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -23,12 +23,17 @@ class VhfRadio:
     design: str = "flawless"
     carrier_hz: float = 0.0
     carrier_jitter_hz: float = 0.0
+    #: How far the carrier moves from one day to the next, and within a visit.
+    carrier_drift_hz: float = 0.0
+    carrier_wander_hz: float = 0.0
     settling_hz: float = 0.0
     settling_ms: float = 10.0
     clock_ppm: float = 0.0
     clock_jitter_ppm: float = 0.0
     depth: float = 0.85
     tilt_db: float = 0.0
+    #: What the audio filters do to the phase of the tones.
+    tone_phase_deg: float = 0.0
     second_harmonic: float = 0.0
     third_harmonic: float = 0.0
     am_to_pm_deg: float = 0.0
@@ -36,6 +41,23 @@ class VhfRadio:
     overshoot: float = 0.0
     prekey_ms: float = 200 / 2.4
     prekey_jitter_ms: float = 0.0
+
+    def on_some_day(self, rng: np.random.Generator) -> "VhfRadio":
+        """At another temperature and age."""
+        return replace(
+            self,
+            carrier_hz=rng.normal(self.carrier_hz, self.carrier_drift_hz),
+            settling_hz=self.settling_hz * rng.normal(1, 0.08),
+            clock_ppm=rng.normal(self.clock_ppm, self.clock_jitter_ppm),
+            depth=self.depth * rng.normal(1, 0.006),
+            tilt_db=self.tilt_db * rng.normal(1, 0.05),
+            tone_phase_deg=self.tone_phase_deg * rng.normal(1, 0.04),
+            second_harmonic=self.second_harmonic * rng.normal(1, 0.08),
+            third_harmonic=self.third_harmonic * rng.normal(1, 0.08),
+            am_to_pm_deg=self.am_to_pm_deg * rng.normal(1, 0.06),
+            key_up_ms=self.key_up_ms * rng.normal(1, 0.04),
+            overshoot=self.overshoot * rng.normal(1, 0.08),
+        )
 
     def key_up_s(self, rng: np.random.Generator) -> float:
         """When it starts to send, counted from the `+`."""
@@ -71,7 +93,9 @@ class VhfRadio:
         half_cycles_lost = np.interp(position, np.arange(len(bits) + 1), np.cumsum(changes[:-1]))
         angle = np.pi * (2 * position - half_cycles_lost)
         is_low = changes[np.clip(np.floor(position).astype(int) + 1, 0, len(changes) - 1)]
-        tone = np.sin(angle) * 10 ** (self.tilt_db * (0.5 - is_low) / 20)
+        tone = np.sin(angle + np.radians(self.tone_phase_deg)) * 10 ** (
+            self.tilt_db * (0.5 - is_low) / 20
+        )
         return (
             tone
             + self.second_harmonic * (2 * tone**2 - 1)
@@ -79,24 +103,58 @@ class VhfRadio:
         )
 
 
-def draw_vhf_radio(rng: np.random.Generator) -> VhfRadio:
-    """An aircraft's or ground station's radio, spread as seven off-air bursts suggest."""
-    return VhfRadio(
-        "airborne",
+@dataclass(frozen=True)
+class VhfDesign:
+    """A product line: its typical unit, and its share of the sky."""
+
+    typical: VhfRadio
+    share: int
+
+
+# Shares, clocks, depths and key-ups follow seven off-air bursts. No real IQ was at hand, so what
+# the carrier does is a guess within the tolerances.
+# fmt: off
+VHF_DESIGNS = (
+    VhfDesign(VhfRadio("digital", clock_ppm=0, depth=0.92, tilt_db=-0.2, tone_phase_deg=4,
+                       settling_hz=20, am_to_pm_deg=2, key_up_ms=0.4, prekey_ms=80), 3),
+    VhfDesign(VhfRadio("slow-clock", clock_ppm=-190, depth=0.95, tilt_db=-1.0, tone_phase_deg=-18,
+                       settling_hz=-70, second_harmonic=0.02, am_to_pm_deg=-6, key_up_ms=0.8,
+                       prekey_ms=78), 1),
+    VhfDesign(VhfRadio("overshooting", clock_ppm=20, depth=0.90, tilt_db=0.3, tone_phase_deg=12,
+                       settling_hz=90, third_harmonic=-0.012, am_to_pm_deg=6, key_up_ms=0.3,
+                       overshoot=0.15, prekey_ms=82), 1),
+    VhfDesign(VhfRadio("slow-keying", clock_ppm=-30, depth=0.94, tilt_db=-0.7, tone_phase_deg=-8,
+                       settling_hz=-30, second_harmonic=-0.015, third_harmonic=0.01,
+                       am_to_pm_deg=-2, key_up_ms=5, prekey_ms=80), 1),
+)
+# fmt: on
+
+
+def draw_vhf_radio(rng: np.random.Generator, design: VhfDesign | None = None) -> VhfRadio:
+    """A unit of the given design, or of one drawn by its share of the sky."""
+    if design is None:
+        shares = np.array([d.share for d in VHF_DESIGNS])
+        design = VHF_DESIGNS[rng.choice(len(VHF_DESIGNS), p=shares / shares.sum())]
+    unit = design.typical
+    return replace(
+        unit,
         carrier_hz=rng.normal(0, 350),
         carrier_jitter_hz=8,
-        settling_hz=rng.normal(0, 60),
-        settling_ms=rng.uniform(4, 20),
-        clock_ppm=rng.normal(-150, 60) if rng.random() < 0.2 else rng.normal(0, 35),
+        carrier_drift_hz=50,
+        carrier_wander_hz=20,
+        settling_hz=rng.normal(unit.settling_hz, 20),
+        settling_ms=rng.uniform(8, 14),
+        clock_ppm=rng.normal(unit.clock_ppm, 25),
         clock_jitter_ppm=8,
-        depth=rng.uniform(0.85, 0.98),
-        tilt_db=rng.normal(-0.4, 0.6),
-        second_harmonic=rng.normal(0, 0.02),
-        third_harmonic=rng.normal(0, 0.012),
-        am_to_pm_deg=rng.normal(0, 5),
-        key_up_ms=rng.uniform(3, 6) if rng.random() < 0.15 else rng.uniform(0.2, 1),
-        overshoot=rng.uniform(0.05, 0.25) if rng.random() < 0.15 else 0.0,
-        prekey_ms=rng.uniform(76, 84),
+        depth=min(rng.normal(unit.depth, 0.025), 0.99),
+        tilt_db=rng.normal(unit.tilt_db, 0.2),
+        tone_phase_deg=rng.normal(unit.tone_phase_deg, 2.5),
+        second_harmonic=rng.normal(unit.second_harmonic, 0.008),
+        third_harmonic=rng.normal(unit.third_harmonic, 0.005),
+        am_to_pm_deg=rng.normal(unit.am_to_pm_deg, 1.5),
+        key_up_ms=unit.key_up_ms * rng.lognormal(0, 0.15),
+        overshoot=unit.overshoot * rng.lognormal(0, 0.25),
+        prekey_ms=rng.normal(unit.prekey_ms, 1),
         prekey_jitter_ms=3.5,
     )
 
@@ -108,6 +166,8 @@ def draw_vhf_sdr(rng: np.random.Generator) -> VhfRadio:
         "sdr",
         carrier_hz=131.55 * error_ppm,
         carrier_jitter_hz=3,
+        carrier_drift_hz=60,
+        carrier_wander_hz=20,
         clock_ppm=error_ppm,
         depth=rng.uniform(0.8, 1.0),
         key_up_ms=0.05,

@@ -1,5 +1,6 @@
 """A burst as the detector sees it, and what each kind of burst may be used for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -46,12 +47,17 @@ class Burst:
 
     @property
     def use(self) -> Use:
-        fields, link = self.fields, self.space.link
-        if fields.get("sender") != "aircraft" or not fields.get("identity"):
-            return Use.NONE
-        deeply_repaired = fields.get("corrected_bits", 0) > _MOST_REPAIRED_BITS[link]
-        if fields.get("clipped") or fields.get("overlapped") or deeply_repaired:
-            return Use.PRESENCE
-        if link == Link.ADSB and fields["df"] not in _ADDRESS_IN_THE_CLEAR:
-            return Use.SCORE
-        return Use.EVIDENCE
+        return use_of(self.fields | {"link": self.space.link})
+
+
+def use_of(fields: Mapping[str, Any]) -> Use:
+    """What a burst with these keys may be used for."""
+    if fields.get("sender") != "aircraft" or not fields.get("identity"):
+        return Use.NONE
+    link = fields["link"]
+    deeply_repaired = (fields.get("corrected_bits") or 0) > _MOST_REPAIRED_BITS[link]
+    if fields.get("clipped") or fields.get("overlapped") or deeply_repaired:
+        return Use.PRESENCE
+    if link == Link.ADSB and fields["df"] not in _ADDRESS_IN_THE_CLEAR:
+        return Use.SCORE
+    return Use.EVIDENCE
