@@ -90,7 +90,7 @@ private:
         publish_found();
     }
 
-    void skip(int count) override
+    void skip(int64_t count) override
     {
         d_receiver.skip(count, d_found);
         publish_found();
@@ -109,7 +109,7 @@ private:
                 .reception(heard)
                 .number(keys::sample_rate, heard.sample_rate)
                 .number(keys::frame_start, heard.frame_start);
-            if (d_meter)
+            if (d_meter && !sheds_fingerprint(fields, heard.frame.fields.tail, position))
                 fields.floats(keys::coefficients,
                               dsp::pack(d_meter->measure(heard.samples.data(),
                                                          heard.samples.size(),

@@ -39,7 +39,7 @@ private:
         publish_found();
     }
 
-    void skip(int count) override
+    void skip(int64_t count) override
     {
         d_receiver.skip(count, d_found);
         publish_found();
@@ -53,8 +53,10 @@ private:
             const double detuning_hz = d_clock.frequency_hz(position) - frequency_hz;
             heard.carrier_hz += std::abs(detuning_hz) < 2e6 ? detuning_hz : 0;
             metadata fields(d_common);
-            if (!d_frames_only)
-                describe(heard, fields);
+            if (d_frames_only)
+                fields.tenths(keys::level_dbfs, heard.level_dbfs);
+            else
+                describe(heard, fields, position);
             fields.hex(keys::frame, heard.bits.bytes.data(), heard.bits.byte_count());
             queue(fields,
                   position,
@@ -64,9 +66,10 @@ private:
         publish_queued();
     }
 
-    void describe(const adsb::burst& heard, metadata& fields)
+    void describe(const adsb::burst& heard, metadata& fields, double position)
     {
-        fields.add(keys::identity, text_value(heard.bits.identity()))
+        const std::string identity = heard.bits.identity();
+        fields.add(keys::identity, text_value(identity))
             .add(keys::sender, heard.bits.is_relayed() ? keys::ground : keys::aircraft)
             .integer(keys::df, heard.bits.format())
             .add(keys::frequency_hz, d_frequency)
@@ -74,7 +77,7 @@ private:
             .add(keys::sample_rate, d_sample_rate)
             .number(keys::frame_start, heard.frame_start)
             .integer(keys::corrected_bits, heard.corrected_bits);
-        if (d_meter)
+        if (d_meter && !sheds_fingerprint(fields, identity, position))
             fields.floats(keys::coefficients,
                           dsp::pack(d_meter->measure(
                               heard.iq.data(), heard.iq.size(), heard.frame_start, heard.bits)));

@@ -4,6 +4,7 @@
 
 #include "dsp/sample_format.h"
 
+#include <atomic>
 #include <fcntl.h>
 #include <poll.h>
 #include <system_error>
@@ -35,6 +36,8 @@ public:
 
     ~sample_reader_impl() override { close(d_descriptor); }
 
+    void finish() override { d_finishing = true; }
+
     int work(int room, gr_vector_const_void_star&, gr_vector_void_star& outputs) override
     {
         const size_t size = d_format.bytes_per_sample();
@@ -62,8 +65,10 @@ private:
     {
         // A quiet pipe must not keep the flowgraph from stopping.
         pollfd input{ d_descriptor, POLLIN, 0 };
-        while (poll(&input, 1, poll_ms) <= 0)
+        while (!d_finishing && poll(&input, 1, poll_ms) <= 0)
             boost::this_thread::interruption_point();
+        if (d_finishing)
+            return false;
         const ssize_t got = read(
             d_descriptor, &d_bytes[d_filled], std::min<int64_t>(filled - d_filled, d_bytes_left));
         if (got < 0 && (errno == EINTR || errno == EAGAIN))
@@ -82,6 +87,7 @@ private:
     std::vector<uint8_t> d_bytes;
     size_t d_filled = 0;
     int d_descriptor;
+    std::atomic<bool> d_finishing = false;
 };
 
 sample_reader::sptr sample_reader::make(int descriptor,

@@ -5,6 +5,13 @@
 #include <gnuradio/buffer_reader.h>
 
 namespace gr::skyprint {
+namespace {
+// Unread input beyond both means that the receiver itself is the slow stage. The second is four
+// of a dongle's transfers, each of which arrives at once however long it lasts.
+constexpr double most_lateness_s = 0.4, most_late_items = 1 << 19;
+constexpr double effort_lasts_s = 0.02;
+constexpr double thinned_interval_s = 1;
+} // namespace
 
 int items_waiting(const gr::block& block, int input)
 {
@@ -73,6 +80,7 @@ receiver_block::receiver_block(double sample_rate,
                                const std::string& station,
                                size_t backlog_limit)
     : burst_block(sample_rate, station, backlog_limit),
+      d_input_rate(sample_rate),
       d_sheds(overload == "shed")
 {
     if (overload != "wait" && overload != "shed")
@@ -93,19 +101,24 @@ int receiver_block::general_work(int most,
     int count = most;
     for (size_t input = 0; input < inputs.size(); ++input)
         count = std::min(count, std::max(available[input] - 1, 1));
+    if (d_sheds)
+        count = std::min<int>(count, effort_lasts_s * d_input_rate);
+    count = items_before_gap(count);
     bool is_last = false;
     for (size_t input = 0; input < inputs.size(); ++input)
         is_last |= input_ends_after(*this, input, count);
 
     observe_tags(count);
-    if (!d_sheds)
+    if (d_sheds)
+        d_effort = affordable_effort(available[0]);
+    else
         wait_for_downstream();
-    if (d_sheds && is_behind()) {
+    if (d_effort == effort::none) {
         skip(count);
         d_shed_samples += count;
         if (d_shed_samples >= d_next_warning) {
             d_logger->warn("blocks downstream are too slow: {} samples dropped so far",
-                           d_shed_samples);
+                           d_shed_samples.load());
             d_next_warning = 10 * d_shed_samples;
         }
     } else {
@@ -115,6 +128,47 @@ int receiver_block::general_work(int most,
         skip(0);
     consume_each(count);
     return is_last ? WORK_DONE : 0;
+}
+
+int receiver_block::items_before_gap(int count)
+{
+    std::vector<gr::tag_t> gaps;
+    get_tags_in_window(gaps, 0, 0, count, keys::rx_gap);
+    for (const gr::tag_t& gap : gaps) {
+        if (const int ahead = gap.offset - nitems_read(0)) {
+            count = std::min(count, ahead);
+        } else {
+            skip(pmt::to_uint64(gap.value));
+            d_clock.pass_gap(pmt::to_uint64(gap.value));
+        }
+    }
+    return count;
+}
+
+receiver_block::effort receiver_block::affordable_effort(int items_waiting) const
+{
+    const double backlog = backlog_share();
+    const double lateness = items_waiting / std::max(most_lateness_s * d_input_rate, most_late_items);
+    if (backlog > 1)
+        return effort::none;
+    if (backlog > 0.5 || lateness > 1)
+        return effort::frames_only;
+    return backlog > 0.25 || lateness > 0.6 ? effort::thinned : effort::full;
+}
+
+bool receiver_block::sheds_fingerprint(metadata& fields, std::string_view identity, double position)
+{
+    if (d_effort == effort::full)
+        return false;
+    double& until =
+        d_thinned_until[std::hash<std::string_view>()(identity) % d_thinned_until.size()];
+    if (d_effort == effort::thinned && position >= until) {
+        until = position + thinned_interval_s * d_input_rate;
+        return false;
+    }
+    fields.flag(keys::shed, true);
+    ++d_shed_fingerprints;
+    return true;
 }
 
 } // namespace gr::skyprint

@@ -4,6 +4,10 @@
 #include "message_flow.h"
 #include "stream_clock.h"
 
+#include <gnuradio/skyprint/receiver.h>
+
+#include <atomic>
+
 namespace gr::skyprint {
 
 int items_waiting(const gr::block& block, int input);
@@ -26,7 +30,8 @@ protected:
     void publish_queued();
     //! Feeds the clock with the tags on the next `count` items of input 0.
     void observe_tags(int count);
-    bool is_behind() const { return d_backlog.deepest() > d_backlog_limit; }
+    //! The deepest queue downstream, as a share of the limit.
+    double backlog_share() const { return double(d_backlog.deepest()) / d_backlog_limit; }
     void wait_for_downstream() const { d_backlog.wait_until_within(d_backlog_limit); }
 
     stream_clock d_clock;
@@ -45,7 +50,7 @@ private:
  * The scheduler ends a sink as soon as its input is empty and done, with no last call in which
  * to publish what it holds. So one item is always left unread until it is the very last.
  */
-class receiver_block : public burst_block
+class receiver_block : virtual public receiver, public burst_block
 {
 public:
     void forecast(int, gr_vector_int& required) override;
@@ -53,6 +58,8 @@ public:
                      gr_vector_int& available,
                      gr_vector_const_void_star& inputs,
                      gr_vector_void_star&) override;
+    uint64_t shed_fingerprints() const override { return d_shed_fingerprints; }
+    uint64_t shed_samples() const override { return d_shed_samples; }
 
 protected:
     receiver_block(double sample_rate,
@@ -62,11 +69,24 @@ protected:
 
     virtual void receive(const gr_vector_const_void_star& inputs, int count) = 0;
     //! Reports every burst so far, and goes on `count` samples later.
-    virtual void skip(int count) = 0;
+    virtual void skip(int64_t count) = 0;
+    //! Marks and counts a burst for whose fingerprint there is no time.
+    bool sheds_fingerprint(metadata& fields, std::string_view identity, double position);
 
 private:
+    enum class effort { full, thinned, frames_only, none };
+
+    //! Passes a gap that comes first. Returns how many of `count` items precede the next one.
+    int items_before_gap(int count);
+    effort affordable_effort(int items_waiting) const;
+
+    double d_input_rate;
     bool d_sheds;
-    uint64_t d_shed_samples = 0, d_next_warning = 1;
+    effort d_effort = effort::full;
+    //! By a hash of the identity, the position until which its bursts are thinned out.
+    std::vector<double> d_thinned_until = std::vector<double>(4096);
+    std::atomic<uint64_t> d_shed_fingerprints = 0, d_shed_samples = 0;
+    uint64_t d_next_warning = 1;
 };
 
 } // namespace gr::skyprint

@@ -24,6 +24,7 @@ SKYPRINT_KEY(noise_dbfs);
 SKYPRINT_KEY(clipped);
 SKYPRINT_KEY(overlapped);
 SKYPRINT_KEY(station);
+SKYPRINT_KEY(shed);
 SKYPRINT_KEY(status);
 SKYPRINT_KEY(kind);
 SKYPRINT_KEY(severity);
@@ -50,6 +51,7 @@ SKYPRINT_KEY(segments);
 SKYPRINT_KEY(segment_length);
 
 SKYPRINT_KEY(rx_freq);
+SKYPRINT_KEY(rx_gap);
 SKYPRINT_KEY(sync);
 SKYPRINT_KEY(fraction);
 SKYPRINT_KEY(correlation);

@@ -15,14 +15,14 @@ void stream_clock::observe(std::vector<gr::tag_t> tags)
     if (d_anchors.empty()) {
         const std::chrono::duration<double> now =
             std::chrono::system_clock::now().time_since_epoch();
-        d_anchors.push_back({ 0, int64_t(now.count()), std::fmod(now.count(), 1.0), NAN });
+        d_anchors.push_back({ d_lost, int64_t(now.count()), std::fmod(now.count(), 1.0), NAN });
     }
     std::stable_sort(
         tags.begin(), tags.end(), [](auto& a, auto& b) { return a.offset < b.offset; });
     for (const gr::tag_t& tag : tags) {
         anchor next = d_anchors.back();
-        next.fraction += (tag.offset - next.position) / d_sample_rate;
-        next.position = tag.offset;
+        next.fraction += (tag.offset + d_lost - next.position) / d_sample_rate;
+        next.position = tag.offset + d_lost;
         if (tag.key == keys::rx_freq && pmt::is_number(tag.value)) {
             next.frequency_hz = pmt::to_double(tag.value);
         } else if (tag.key == keys::rx_time && pmt::is_tuple(tag.value)) {

@@ -18,6 +18,8 @@ public:
 
     //! Takes the tags of the samples that have just arrived.
     void observe(std::vector<gr::tag_t> tags);
+    //! Positions count lost samples, which the offsets of later tags do not.
+    void pass_gap(uint64_t count) { d_lost += count; }
 
     //! Adds `offset_s` and `rx_time` for a position in the stream.
     void stamp(metadata& to, double position) const;
@@ -34,6 +36,7 @@ private:
     const anchor& anchor_for(double position) const;
 
     double d_sample_rate;
+    uint64_t d_lost = 0;
     std::deque<anchor> d_anchors;
 };
 

@@ -13,6 +13,8 @@ iq_segmenter: Any
 sample_reader: Any
 sync_correlator: Any
 
+version: str
+
 class PduBatch:
     def __init__(self, first: object, block: object, port: object, most: int, /) -> None: ...
     def __len__(self) -> int: ...

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include <gnuradio/block.h>
-#include <gnuradio/skyprint/api.h>
+#include <gnuradio/skyprint/receiver.h>
 
 namespace gr::skyprint {
 
@@ -12,7 +11,7 @@ namespace gr::skyprint {
  * Port "out" gives one PDU a burst, in order of time: the fields, what was measured, and the
  * samples of its channel.
  */
-class SKYPRINT_API acars_receiver : virtual public gr::block
+class SKYPRINT_API acars_receiver : virtual public receiver
 {
 public:
     using sptr = std::shared_ptr<acars_receiver>;
@@ -23,7 +22,7 @@ public:
      * \param channels_hz the channels to decode; empty for every 25 kHz channel in the band
      * \param audio_channels 0 for one complex input, or the number of float inputs of audio
      * \param measure attach the coefficients that the built-in fingerprint needs
-     * \param overload "wait" stalls the input while blocks downstream are behind; "shed" drops it
+     * \param overload "wait" stalls the input while blocks downstream are behind; "shed" does less
      * \param station the name of this receiver, or empty
      */
     static sptr make(double sample_rate,

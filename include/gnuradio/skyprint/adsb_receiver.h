@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include <gnuradio/block.h>
-#include <gnuradio/skyprint/api.h>
+#include <gnuradio/skyprint/receiver.h>
 
 namespace gr::skyprint {
 
@@ -12,7 +11,7 @@ namespace gr::skyprint {
  * Port "out" gives one PDU a burst, in order of time: the frame, what was measured, and the
  * IQ. There is no threshold to set, and the input may have any scale.
  */
-class SKYPRINT_API adsb_receiver : virtual public gr::block
+class SKYPRINT_API adsb_receiver : virtual public receiver
 {
 public:
     using sptr = std::shared_ptr<adsb_receiver>;
@@ -20,9 +19,9 @@ public:
     /*!
      * \param sample_rate 2 to 100 MS/s
      * \param measure attach the coefficients that the built-in fingerprint needs
-     * \param overload "wait" stalls the input while blocks downstream are behind; "shed" drops it
+     * \param overload "wait" stalls the input while blocks downstream are behind; "shed" does less
      * \param station the name of this receiver, or empty
-     * \param frames_only give only each frame and its time, which is all that a raw feed needs
+     * \param frames_only give only each frame, its time and level: all that a raw feed needs
      */
     static sptr make(double sample_rate,
                      bool measure = true,

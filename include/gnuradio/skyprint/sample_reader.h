@@ -24,6 +24,9 @@ public:
                      const std::string& datatype,
                      int64_t byte_count,
                      const std::vector<gr::tag_t>& tags);
+
+    //! Ends the stream early, as the end of the file would. Any thread may call it.
+    virtual void finish() = 0;
 };
 
 } // namespace gr::skyprint

@@ -12,13 +12,17 @@
 namespace {
 
 template <class Block, class... Arguments>
-void bind_block(py::module_& module,
+auto bind_block(py::module_& module,
                 const char* name,
                 const char* doc,
                 const Arguments&... arguments)
 {
-    py::class_<Block, gr::block, gr::basic_block, std::shared_ptr<Block>>(module, name, doc)
-        .def(py::init(&Block::make), arguments...);
+    py::class_<Block, gr::block, gr::basic_block, std::shared_ptr<Block>> bound(module, name, doc);
+    bound.def(py::init(&Block::make), arguments...);
+    if constexpr (std::is_base_of_v<gr::skyprint::receiver, Block>)
+        bound.def("shed_fingerprints", [](const Block& block) { return block.shed_fingerprints(); })
+            .def("shed_samples", [](const Block& block) { return block.shed_samples(); });
+    return bound;
 }
 
 } // namespace
@@ -80,5 +84,6 @@ void bind_blocks(py::module_& module)
                               "descriptor"_a,
                               "datatype"_a,
                               "byte_count"_a,
-                              "tags"_a);
+                              "tags"_a)
+        .def("finish", &sample_reader::finish);
 }

@@ -1,25 +1,56 @@
 """The block that writes messages and alerts out."""
 
+import atexit
+import math
+from itertools import compress
+from pathlib import Path
+
 from .._native import PduBatch
-from ..outputs.destinations import Destination
+from ..outputs.destinations import open_destination
 from ..outputs.formats import format_named
+from ..outputs.outbox import Parcel
+from ..outputs.transport import Feed
 from .pdu_block import PduBlock
+
+_FLUSH_AT_EXIT_S = 1.0
 
 
 class output_sink(PduBlock):
-    """Writes PDUs as `table`, `json`, `alerts` or `avr`, to a file or to `-`.
+    """Writes PDUs in any format to `-`, a file, or a tcp, udp, listen, mqtt or mqtts address.
 
-    Any number of this module's blocks may feed it, and nothing is lost when they end.
+    Any number of this module's blocks may feed it, and nothing is lost when they end. If `live`,
+    it never keeps the flowgraph waiting. `station` names the MQTT topics, and `spool` is a folder
+    where undelivered alerts outlast the process.
     """
 
-    def __init__(self, format: str = "table", destination: str = "-") -> None:  # noqa: A002
+    def __init__(
+        self,
+        format: str = "table",  # noqa: A002
+        destination: str = "-",
+        live: bool = False,
+        station: str = "",
+        spool: str = "",
+    ) -> None:
         super().__init__("output_sink", outputs=())
-        self._format = format_named(format)
-        self._destination = Destination(destination)
+        chosen = format_named(format)
+        self._render = chosen.render
+        folder = Path(spool) if spool else None
+        feed = Feed(format, chosen.heading, chosen.heartbeat, live, station, folder)
+        self.transport = open_destination(destination, feed)
+        self.format_name = format
         #: How many PDUs have reached it.
         self.count = 0
+        # A flowgraph may stop and start again, so the transport outlives `stop`.
+        atexit.register(self.transport.close, _FLUSH_AT_EXIT_S)
 
     def process(self, batch: PduBatch) -> None:
-        heading = "" if self.count else self._format.heading
-        self._destination.write(heading + self._format.render(batch))
+        items = self._render(batch)
+        if any(items):
+            kinds = list(compress(batch.column("type"), items))
+            self.transport.write(Parcel(list(filter(None, items)), kinds))
         self.count += len(batch)
+
+    def close(self, within_s: float = math.inf) -> None:
+        """After the flowgraph has ended: delivers what is queued, and lets the address go."""
+        atexit.unregister(self.transport.close)
+        self.transport.close(within_s)

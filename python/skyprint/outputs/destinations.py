@@ -1,31 +1,35 @@
-"""Where output goes: standard output or a file."""
+"""Opens the transport that a destination names."""
 
-import sys
-from pathlib import Path
+import hashlib
+from dataclasses import replace
 
 from ..errors import SkyprintError
+from .addresses import parse_address
+from .files import File, QueuedFile
+from .sockets import TcpClient, TcpListener, UdpSender
+from .transport import Feed, Transport
+
+_SOCKETS = {"tcp": TcpClient, "udp": UdpSender, "listen": TcpListener}
 
 
-class Destination:
-    """A file is added to, never replaced. Nothing stays buffered after `write`."""
+def open_destination(where: str, feed: Feed) -> Transport:
+    """`feed.spool_folder` may be shared: each destination takes a folder inside it."""
+    scheme, is_address, rest = where.partition("://")
+    scheme = scheme.lower()
+    own_folder = None
+    if feed.spool_folder and is_address and scheme in ("tcp", "mqtt", "mqtts"):
+        owner = repr((feed.format_name, where.partition("?")[0], feed.station))
+        own_folder = feed.spool_folder / hashlib.sha256(owner.encode()).hexdigest()[:16]
+    feed = replace(feed, spool_folder=own_folder)
 
-    def __init__(self, where: str) -> None:
-        if "://" in where:
-            raise SkyprintError(f"cannot send to {where}: output goes to a file or to -")
-        self._name = "standard output" if where == "-" else where
-        try:
-            self._file = None if where == "-" else Path(where).open("a", encoding="utf-8")  # noqa: SIM115
-        except OSError as error:
-            raise self._failure(error) from error
+    if not is_address:
+        return QueuedFile(where, feed) if feed.live else File(where, feed)
+    if scheme in _SOCKETS:
+        return _SOCKETS[scheme](parse_address(rest), feed)
+    if scheme in ("mqtt", "mqtts"):
+        from .mqtt import MqttPublisher
 
-    def write(self, text: str) -> None:
-        # Looked up each time, since a progress bar stands in for it while it shows.
-        file = self._file or sys.stdout
-        try:
-            file.write(text)
-            file.flush()
-        except OSError as error:
-            raise self._failure(error) from error
-
-    def _failure(self, error: OSError) -> SkyprintError:
-        return SkyprintError(f"cannot write to {self._name}: {error.strerror}")
+        return MqttPublisher(where, feed)
+    raise SkyprintError(
+        f"cannot send to {scheme}://: use tcp://, udp://, listen://, mqtt://, mqtts:// or a file"
+    )

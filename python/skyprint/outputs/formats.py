@@ -1,65 +1,101 @@
-"""Turns batches of messages and alerts into text."""
+"""Turns batches of messages and alerts into bytes, with no thought of where they go."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..errors import SkyprintError
 from ..links import Link
 from ..times import format_time
-from . import table
+from . import acarsdec, mode_s, table
+
+Record = dict[str, Any]
+#: What the `station` format carries: all that a dashboard needs.
+STATION_KINDS = ("health", "aircraft", "fingerprint", "alert", "evidence", "alert_end")
+#: These are never shed.
+URGENT_KINDS = frozenset({"alert", "evidence", "alert_end"})
+_MESSAGES_AND_ALERTS = ("message", "alert", None)
 
 
 class Batch(Protocol):
     def column(self, key: str, /) -> list[Any]: ...
-    def records(self) -> list[dict[str, Any]]: ...
+    def records(self) -> list[Record]: ...
 
 
 @dataclass(frozen=True)
 class OutputFormat:
-    render: Callable[[Batch], str]
+    #: One item for each PDU, empty where the format has nothing to say.
+    render: Callable[[Batch], list[bytes]]
     links: tuple[Link, ...] = tuple(Link)
     #: Whether it shows what `adsb_decoder` adds.
     shows_fields: bool = True
-    heading: str = ""
+    heading: bytes = b""
+    #: What a quiet connection is sent, since some readers hang up on silence.
+    heartbeat: bytes = b""
 
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def _timed(batch: Batch) -> list[dict[str, Any]]:
-    records = batch.records()
-    for record in records:
-        rx_time = record.pop("rx_time", None)
-        record["time"] = format_time(rx_time) if rx_time else None
-    return records
+def timed(record: Record) -> Record:
+    """Replaces a PDU's `rx_time` with JSON's `time`."""
+    rx_time = record.pop("rx_time", None)
+    record["time"] = format_time(rx_time) if rx_time else None
+    return record
 
 
-def _json(batch: Batch) -> str:
-    return "".join([_to_json(record) + "\n" for record in _timed(batch)])
+def _lines(
+    kinds: Collection[str | None], line_of: Callable[[Record], str]
+) -> Callable[[Batch], list[bytes]]:
+    def render(batch: Batch) -> list[bytes]:
+        if "message" not in kinds and not any(kind in kinds for kind in batch.column("type")):
+            return []
+        return [
+            line_of(record).encode() if record.get("type") in kinds else b""
+            for record in batch.records()
+        ]
+
+    return render
 
 
-def _alerts(batch: Batch) -> str:
-    if "alert" not in batch.column("type"):
-        return ""
-    return "".join([_to_json(each) + "\n" for each in _timed(batch) if each.get("type") == "alert"])
+def _json_line(record: Record) -> str:
+    return _to_json(timed(record)) + "\n"
 
 
-def _table(batch: Batch) -> str:
-    return "".join([table.row(record) + "\n" for record in _timed(batch)])
+def _acarsdec_line(record: Record) -> str:
+    return _to_json(acarsdec.message(record)) + "\n" if record.get("link") == Link.ACARS else ""
 
 
-def _avr(batch: Batch) -> str:
+def _avr(batch: Batch) -> list[bytes]:
     frames = zip(batch.column("link"), batch.column("frame"), strict=True)
-    return "".join([f"*{frame.upper()};\n" for link, frame in frames if frame and link == "adsb"])
+    return [
+        f"*{frame.upper()};\n".encode() if frame and link == "adsb" else b""
+        for link, frame in frames
+    ]
 
 
+def _beast(batch: Batch) -> list[bytes]:
+    columns = map(batch.column, ("link", "frame", "offset_s", "level_dbfs"))
+    return [
+        mode_s.beast(frame, offset_s, level_dbfs) if frame and link == "adsb" else b""
+        for link, frame, offset_s, level_dbfs in zip(*columns, strict=True)
+    ]
+
+
+_ADSB = (Link.ADSB,)
 FORMATS = {
-    "table": OutputFormat(_table, heading=table.HEADING + "\n"),
-    "json": OutputFormat(_json),
-    "alerts": OutputFormat(_alerts, shows_fields=False),
-    "avr": OutputFormat(_avr, links=(Link.ADSB,), shows_fields=False),
+    "table": OutputFormat(
+        _lines(_MESSAGES_AND_ALERTS, lambda record: table.row(timed(record)) + "\n"),
+        heading=table.HEADING.encode() + b"\n",
+    ),
+    "json": OutputFormat(_lines(_MESSAGES_AND_ALERTS, _json_line)),
+    "alerts": OutputFormat(_lines(("alert",), _json_line), shows_fields=False),
+    "station": OutputFormat(_lines(STATION_KINDS, _json_line)),
+    "avr": OutputFormat(_avr, _ADSB, shows_fields=False, heartbeat=b"*0000;\n"),
+    "beast": OutputFormat(_beast, _ADSB, shows_fields=False, heartbeat=b"\x1a1" + bytes(9)),
+    "sbs": OutputFormat(_lines(("message",), mode_s.sbs), _ADSB, heartbeat=b"\r\n"),
+    "acarsdec": OutputFormat(_lines(("message",), _acarsdec_line), (Link.ACARS,)),
 }
 
 

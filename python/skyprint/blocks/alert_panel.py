@@ -1,0 +1,48 @@
+"""The Qt widget that lists alerts."""
+
+from typing import Any
+
+from PyQt5 import QtCore, QtGui, QtWidgets
+
+from .._native import PduBatch
+from ..outputs.formats import timed
+from ..outputs.table import printable
+from .pdu_block import PduBlock
+
+_MOST_LINES = 1000
+_COLOURS = {"alarm": "#d92d20", "notice": "#b54708"}
+
+
+class _AlertList(QtWidgets.QPlainTextEdit):
+    #: Carries a line and its colour from the block's thread to the window's.
+    raised = QtCore.pyqtSignal(str, str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setReadOnly(True)
+        self.setMaximumBlockCount(_MOST_LINES)
+        self.setPlaceholderText("No alerts yet.")
+        self.raised.connect(self._add)
+
+    def _add(self, line: str, colour: str) -> None:
+        style = QtGui.QTextCharFormat()
+        if colour:
+            style.setForeground(QtGui.QColor(colour))
+        self.setCurrentCharFormat(style)
+        self.appendPlainText(line)
+
+
+class alert_panel(PduBlock):
+    """Shows alerts, and their ends, as plain text in `widget`. Other PDUs are passed over."""
+
+    def __init__(self) -> None:
+        super().__init__("alert_panel", outputs=())
+        self.widget: Any = _AlertList()
+
+    def process(self, batch: PduBatch) -> None:
+        for record in batch.records():
+            if record.get("type") in ("alert", "alert_end"):
+                clock = (timed(record)["time"] or "")[11:19]
+                heading = record["severity"] if record["type"] == "alert" else "over"
+                line = f"{clock}  {heading.upper()} ({record['kind']})  {record['reason']}"
+                self.widget.raised.emit(printable(line), _COLOURS.get(heading, ""))

@@ -1,0 +1,27 @@
+"""The block that serves the dashboard."""
+
+from .._native import PduBatch
+from ..dashboard.board import Board
+from ..outputs.addresses import parse_address
+from ..outputs.formats import timed
+from .pdu_block import PduBlock
+
+
+class dashboard_sink(PduBlock):
+    """Serves the page and Prometheus metrics at `[HOST:]PORT`, on loopback if no host is named.
+
+    Feed it from a `station_reporter`. With no address, it only keeps `board` up to date.
+    """
+
+    def __init__(self, address: str = "8090") -> None:
+        super().__init__("dashboard_sink", outputs=())
+        self.board = Board()
+        self.url = ""
+        if address:
+            from ..dashboard.server import DashboardServer
+
+            self.server = DashboardServer(self.board, parse_address(str(address)))
+            self.url = self.server.url
+
+    def process(self, batch: PduBatch) -> None:
+        self.board.take(map(timed, batch.records()))

@@ -1,0 +1,74 @@
+"""The block that streams a live radio."""
+
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio import gr
+from numpy.typing import NDArray
+
+from ..errors import SkyprintError
+from ..links import Link
+from ..radios.radio import Radio
+from ..radios.tuning import ADSB_HZ, USUAL_RATE, Tuning
+from ..recordings.recording import Capture
+from ..times import from_unix
+from .block_source import stream_tags
+
+_GAP = pmt.intern("rx_gap")
+# A receiver judges how late it is by what waits in this buffer.
+_BUFFER_S, _LEAST_BUFFER_ITEMS = 0.5, 3 << 18
+_LOWEST_ADSB_HZ = 900e6
+
+
+class radio_source(gr.sync_block):
+    """IQ from a SoapySDR device or an `rtl_tcp://` server, which is reopened whenever it fails.
+
+    Tags give UTC (`rx_time`) and the number of any lost samples (`rx_gap`). `gain` is decibels,
+    `auto` or stages such as `LNA=32,VGA=20`. A `sample_rate` of zero takes the lowest that the
+    radio offers of `least_rate` or more.
+    """
+
+    def __init__(
+        self,
+        device: str = "rtlsdr",
+        frequency_hz: float = ADSB_HZ,
+        sample_rate: float = 0,
+        gain: str | float = "",
+        ppm: float = 0,
+        bias_tee: bool = False,
+        least_rate: float = USUAL_RATE,
+    ) -> None:
+        super().__init__("radio_source", None, [np.complex64])
+        if not device.strip():
+            raise SkyprintError("name a radio, such as rtlsdr or rtl_tcp://HOST")
+        link = Link.ADSB if frequency_hz > _LOWEST_ADSB_HZ else Link.ACARS
+        gain = str(gain).strip()
+        self.radio = Radio(
+            Tuning(device, link, frequency_hz, sample_rate, gain, ppm, bias_tee, least_rate)
+        )
+        self.sample_rate = self.radio.opened.sample_rate
+        self.frequency_hz = frequency_hz
+        self._is_finishing = False
+        self.set_min_output_buffer(0, max(round(_BUFFER_S * self.sample_rate), _LEAST_BUFFER_ITEMS))
+
+    def finish(self) -> None:
+        """Ends the stream as the end of a file would, so that all in flight is delivered."""
+        self._is_finishing = True
+
+    def stop(self) -> bool:
+        self.radio.close()
+        return True
+
+    def work(self, _: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> int:
+        if self._is_finishing:
+            return int(gr.WORK_DONE)
+        length, gap, utc = self.radio.read(outputs[0])
+        first = self.nitems_written(0)
+        if gap:
+            self.add_item_tag(0, first, _GAP, pmt.from_uint64(gap))
+        if utc is not None:
+            capture = Capture(first, from_unix(utc), self.frequency_hz)
+            for tag in stream_tags([capture], self.sample_rate):
+                self.add_item_tag(0, tag)
+        return length

@@ -1,0 +1,87 @@
+"""The block that condenses a monitor's output for dashboards."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._native import PduBatch, make_pdu
+from ..dashboard.records import OUTPUT_FIGURES, Record
+from ..dashboard.summary import Summary
+from ..errors import SkyprintError
+from ..links import Link
+from .pdu_block import OUT, PduBlock
+
+_INTERVAL_S = 1.0
+
+
+class station_reporter(PduBlock):
+    """Turns messages into an `aircraft` PDU for each identity and a `health` PDU, each second.
+
+    Alerts and events pass at once. `watched` gives the radio source, monitor and output sinks
+    whose counters belong in `health`.
+    """
+
+    def __init__(
+        self, link: str = "adsb", station: str = "", watched: Callable[[], Iterable[Any]] = tuple
+    ) -> None:
+        super().__init__("station_reporter")
+        if link not in tuple(Link):
+            raise SkyprintError(f"the link is adsb or acars, not {link!r}")
+        self._summary = Summary(Link(link), station)
+        self._watched = watched
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+
+    def start(self) -> bool:
+        self._stopped = threading.Event()
+        threading.Thread(target=self._keep_reporting, args=(self._stopped,), daemon=True).start()
+        return super().start()
+
+    def stop(self) -> bool:
+        with self._lock:
+            self._stopped.set()
+            self._report(has_ended=True)
+        return super().stop()
+
+    def process(self, batch: PduBatch) -> None:
+        records = batch.records()
+        with self._lock:
+            self._summary.add([each for each in records if each.get("type") == "message"])
+            for index, record in enumerate(records):
+                kind = record.get("type")
+                if kind != "message":
+                    self._summary.alerts += kind == "alert"
+                    is_evidence = kind == "fingerprint" and record.get("incident")
+                    changes = {"type": "evidence"} if is_evidence else {}
+                    self._publish(OUT, batch.extended(index, changes))
+
+    def _keep_reporting(self, stopped: threading.Event) -> None:
+        while not stopped.wait(_INTERVAL_S):
+            with self._lock:
+                if not stopped.is_set():
+                    self._report(has_ended=False)
+
+    def _report(self, has_ended: bool) -> None:
+        health = self._summary.health() | _counters_of(list(self._watched()))
+        if has_ended:
+            health["state"] = "stopped" if "radio" in health else "finished"
+        for record in (health, *self._summary.take_aircraft()):
+            self._publish(OUT, make_pdu(record))
+
+
+def _counters_of(blocks: list[Any]) -> Record:
+    figures: Record = {}
+    shed: Counter[str] = Counter()
+    for block in blocks:
+        if hasattr(block, "radio"):
+            figures |= block.radio.health()
+            shed["shed_samples"] += figures["shed_samples"]
+        elif hasattr(block, "receiver"):
+            shed["shed_samples"] += block.receiver.shed_samples()
+            shed["shed_fingerprints"] += block.receiver.shed_fingerprints()
+    if sinks := [block for block in blocks if hasattr(block, "transport")]:
+        deliveries = [sink.transport.delivery() for sink in sinks]
+        figures["outputs"] = [f"{sink.format_name}:{sink.transport.name}" for sink in sinks]
+        figures |= {key: [getattr(each, key) for each in deliveries] for key in OUTPUT_FIGURES}
+    return figures | shed

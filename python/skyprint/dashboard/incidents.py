@@ -1,0 +1,78 @@
+"""The alerts of every station, and which of them are about the same event."""
+
+from dataclasses import dataclass, field
+
+from .records import Record
+
+MOST_INCIDENTS = 2000
+_MOST_EVIDENCE = 16
+_SAME_EVENT_S = 600.0
+
+
+@dataclass
+class Incident:
+    """One station's. Its parts may come in any order, and more than once."""
+
+    station: str
+    link: str
+    alert: Record = field(default_factory=dict)
+    end: Record = field(default_factory=dict)
+    #: For each identity, its fingerprint when the alert was raised.
+    evidence: dict[str, Record] = field(default_factory=dict)
+    began: float = float("inf")
+
+    @property
+    def identities(self) -> list[str]:
+        return list(self.alert.get("identities", ()))
+
+
+class Incidents:
+    def __init__(self) -> None:
+        self._incidents: dict[tuple[str, str, str], Incident] = {}
+
+    def take(self, station: str, record: Record) -> None:
+        link = record["link"]
+        name = record.get("incident") or f"{record['time']} {record['identities']}"
+        incident = self._incidents.setdefault((station, link, name), Incident(station, link))
+        incident.began = min(incident.began, record["time"])
+        if record["type"] == "alert_end":
+            incident.end = record
+        elif record["type"] == "evidence":
+            if "identity" in record and len(incident.evidence) < _MOST_EVIDENCE:
+                incident.evidence[record["identity"]] = record
+        elif record["time"] >= incident.alert.get("time", 0):
+            incident.alert = record
+        if len(self._incidents) > MOST_INCIDENTS:
+            del self._incidents[next(iter(self._incidents))]
+
+    def evidence_on(self, link: str, identity: str) -> dict[str, Record]:
+        """The latest from each station."""
+        return {
+            incident.station: incident.evidence[identity]
+            for incident in self._oldest_first()
+            if incident.link == link and identity in incident.evidence
+        }
+
+    def events(self) -> list[list[Incident]]:
+        """Newest first. Stations agree when they name one identity within minutes."""
+        events: list[list[Incident]] = []
+        latest_of: dict[tuple[str, str], list[Incident]] = {}
+        for incident in self._oldest_first():
+            if not incident.alert:
+                continue
+            keys = [(incident.link, identity) for identity in incident.identities]
+            candidates = (latest_of[key] for key in keys if key in latest_of)
+            event = next((each for each in candidates if _joins(incident, each)), [])
+            if not event:
+                events.append(event)
+            event.append(incident)
+            latest_of.update(dict.fromkeys(keys, event))
+        return events[::-1]
+
+    def _oldest_first(self) -> list[Incident]:
+        return sorted(self._incidents.values(), key=lambda incident: incident.began)
+
+
+def _joins(incident: Incident, event: list[Incident]) -> bool:
+    is_new_witness = all(other.station != incident.station for other in event)
+    return is_new_witness and incident.began - event[-1].began <= _SAME_EVENT_S

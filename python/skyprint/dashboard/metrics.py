@@ -1,0 +1,61 @@
+"""A board in Prometheus's text format. No label holds text from the air."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.process_collector import ProcessCollector
+
+from .board import Board
+from .records import HEALTH_COUNTERS, HEALTH_GAUGES
+
+_STATION = ["station", "link"]
+_NAMES = {"lost_s": "lost_seconds", "clipping": "clipping_ratio"}
+_OUTPUT_METRICS = {
+    "connections": (GaugeMetricFamily, "Readers connected to an output"),
+    "dropped_messages": (CounterMetricFamily, "Messages that an output could not deliver"),
+    "waiting_alerts": (GaugeMetricFamily, "Alerts in an output's spool"),
+    "lost_alerts": (CounterMetricFamily, "Alerts pushed out of a full spool"),
+}
+
+
+class BoardCollector:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._process = ProcessCollector(registry=None)
+
+    def collect(self) -> Iterator[Metric]:
+        stations = self._board.stations()
+        labels = [[station["station"], station["link"]] for station in stations]
+
+        up = GaugeMetricFamily("skyprint_up", "Whether samples are arriving", labels=_STATION)
+        aircraft = GaugeMetricFamily(
+            "skyprint_aircraft", "Aircraft in range", labels=[*_STATION, "status"]
+        )
+        for station, names in zip(stations, labels, strict=True):
+            up.add_metric(names, station["state"] == "receiving")
+            for status, count in station["statuses"].items():
+                aircraft.add_metric([*names, status], count)
+        yield from (up, aircraft)
+
+        for family, helps in (
+            (CounterMetricFamily, HEALTH_COUNTERS),
+            (GaugeMetricFamily, HEALTH_GAUGES),
+        ):
+            for key, text in helps.items():
+                # Prometheus works rates out for itself.
+                if key != "messages_per_s":
+                    metric = family(f"skyprint_{_NAMES.get(key, key)}", text, labels=_STATION)
+                    for station, names in zip(stations, labels, strict=True):
+                        if key in station:
+                            metric.add_metric(names, station[key])
+                    yield metric
+
+        for key, (family, text) in _OUTPUT_METRICS.items():
+            metric = family(f"skyprint_output_{key}", text, labels=[*_STATION, "output"])
+            for station, names in zip(stations, labels, strict=True):
+                values = dict(zip(station.get("outputs", ()), station.get(key, ()), strict=False))
+                for output, value in values.items():
+                    if output and value is not None:
+                        metric.add_metric([*names, output], value)
+            yield metric
+        yield from self._process.collect()

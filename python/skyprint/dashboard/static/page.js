@@ -1,0 +1,220 @@
+import { comparison, glyph, html, sparkline, visible } from "./pictures.js";
+
+const REFRESH_MS = 1000;
+const MOST_ROWS = 500;
+const LINKS = { adsb: "ADS-B", acars: "ACARS" };
+const byId = (id) => document.getElementById(id);
+const fixed = (value, digits = 0) =>
+  value?.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+const moment = (unix) => new Date(1000 * unix).toISOString().slice(0, 19).replace("T", " ");
+const badge = (text, kind) => html("span", { class: "badge", "data-kind": kind }, visible(text));
+const named = (station) => visible(station || "This station");
+const count = (number, noun) => `${fixed(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+// Title, class, content, and the link that it is for.
+const COLUMNS = [
+  ["Identity", "", (row) => html("a", { href: `#${encodeURIComponent(row.key)}` }, visible(row.identity))],
+  ["Status", "", (row) => badge(row.status, row.status)],
+  ["Traits", "", (row) => glyph(row.sigmas)],
+  ["Flight", "", (row) => visible(row.callsign ?? row.flight)],
+  ["Alt ft", "number wide", (row) => fixed(row.altitude_ft), "adsb"],
+  ["Kt", "number wide", (row) => fixed(row.speed_kt), "adsb"],
+  ["Position", "number wide", (row) => "lat_deg" in row && `${fixed(row.lat_deg, 2)}, ${fixed(row.lon_deg, 2)}`, "adsb"],
+  ["Last text", "text wide", (row) => visible(row.text), "acars"],
+  ["SNR", "number wide", (row) => fixed(row.snr_db)],
+  ["Msgs", "number wide", (row) => fixed(row.messages)],
+  ["Age s", "number", (row) => row.age_s],
+];
+
+let state = { stations: [], aircraft: [], alerts: [] };
+let fingerprints = { key: null, list: [] };
+
+/** Changes only what differs, so that focus, selection and a click in progress survive. */
+function update(parent, children) {
+  const wanted = children.flat().filter(Boolean);
+  wanted.forEach((child, index) => {
+    const present = parent.childNodes[index];
+    if (!present) parent.append(child);
+    else if (!present.cloneNode().isEqualNode(child.cloneNode())) present.replaceWith(child);
+    else if (!present.isEqualNode(child)) update(present, [...child.childNodes]);
+  });
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+/** What the address names, or else what most needs a look. */
+function selectedKey() {
+  const alert = state.alerts.find((each) => each.state === "open") ?? state.alerts[0];
+  const fallback = alert ? `${alert.link}/${alert.identities[0]}` : state.aircraft[0]?.key;
+  return new URLSearchParams(`key=${location.hash.slice(1)}`).get("key") || fallback;
+}
+
+function split(key) {
+  const [link, ...rest] = key.split("/");
+  return { link, identity: rest.join("/") };
+}
+
+function witnesses(alert) {
+  const others = Object.entries(alert.others);
+  if (state.stations.length < 2 && alert.agreeing.length < 2) return null;
+  const agreeing = alert.agreeing.length;
+  return html(
+    "p",
+    { class: "witnesses" },
+    html("strong", {}, agreeing > 1 ? `${agreeing} stations agree` : "1 station only"),
+    alert.agreeing.map((station) => badge(named(station), alert.severity)),
+    others.map(([station, status]) => badge(`${named(station)}: ${status}`, status)),
+  );
+}
+
+function alertItem(alert) {
+  const link = (identity) =>
+    html("a", { href: `#${encodeURIComponent(`${alert.link}/${identity}`)}` }, visible(identity));
+  return html(
+    "li",
+    { "data-severity": alert.severity, "data-state": alert.state },
+    html(
+      "p",
+      { class: "headline" },
+      badge(alert.severity, alert.severity),
+      alert.identities.map(link),
+      html("span", {}, visible(alert.kind)),
+      html("span", { class: "quiet when" }, `${alert.state} · ${moment(alert.time)}`),
+    ),
+    html("p", {}, visible(alert.reason)),
+    witnesses(alert),
+  );
+}
+
+function stationCard(station) {
+  const total = (key) => station[key]?.reduce((sum, each) => sum + each, 0);
+  const isSlow = station.link === "acars";
+  const rate = station.messages_per_s * (isSlow ? 60 : 1);
+  const clipping = station.clipping ?? station.clipped_messages / Math.max(station.messages, 1);
+  // Label, value, and whether it calls for attention.
+  const figures = [
+    [isSlow ? "Messages/min" : "Messages/s", "messages_per_s" in station && fixed(rate, rate < 10 ? 1 : 0)],
+    ["Noise dBFS", fixed(station.noise_dbfs, 1)],
+    ["Clipping", clipping >= 0 && `${fixed(100 * clipping, 2)}%`, clipping > 0.01],
+    ...[
+      ["Overflows", station.overflows],
+      ["Gaps", station.gaps],
+      ["Seconds lost", station.lost_s],
+      ["Reopened", station.reopenings],
+      ["Clock steps", station.clock_steps],
+      ["Fingerprints shed", station.shed_fingerprints],
+      ["Samples shed", station.shed_samples],
+      ["Output drops", total("dropped_messages")],
+      ["Alerts waiting", total("waiting_alerts")],
+    ].map(([label, value]) => [label, fixed(value, value % 1 ? 2 : 0), value > 0]),
+  ].filter(([, value]) => value);
+  const figure = ([label, value, isBad]) =>
+    html("div", { class: isBad ? "attention" : "" }, html("dt", {}, label), html("dd", {}, value));
+  return html(
+    "article",
+    {},
+    html(
+      "p",
+      { class: "headline" },
+      html("strong", {}, named(station.station)),
+      html("span", { class: "quiet" }, [LINKS[station.link], visible(station.radio)].filter(Boolean).join(" · ")),
+      badge(station.state, station.state),
+      station.rates.length > 1 && sparkline(station.rates),
+    ),
+    station.problem && html("p", { class: "attention" }, visible(station.problem)),
+    figures.length
+      ? html("dl", {}, figures.map(figure))
+      : html("p", { class: "quiet" }, "For its health and fingerprints, have it publish the station format."),
+  );
+}
+
+function fingerprintCards(key) {
+  if (!key) return [html("p", { class: "quiet" }, "It appears here once an aircraft is heard.")];
+  const list = fingerprints.key === key ? fingerprints.list : [];
+  const identity = visible(split(key).identity);
+  if (!list.length) return [html("p", { class: "quiet" }, `There is no fingerprint of ${identity} yet.`)];
+  const card = (each) =>
+    html(
+      "article",
+      {},
+      html(
+        "p",
+        { class: "headline" },
+        html("strong", { class: "identity" }, identity),
+        each.status && badge(each.status, each.status),
+        each.station && html("span", {}, `at ${named(each.station)}`),
+        html("span", { class: "quiet when" }, `${each.in_range ? "heard" : "at the alert,"} ${moment(each.time)}`),
+      ),
+      comparison(each),
+    );
+  const legend = "The band is where the enrolled transmitter would be. Small dots are earlier readings.";
+  return [...list.map(card), html("p", { class: "quiet legend" }, legend)];
+}
+
+function drawAircraft(key) {
+  const links = new Set(state.stations.map((station) => station.link));
+  const columns = COLUMNS.filter(([, , , link]) => !link || links.has(link));
+  const wanted = byId("filter").value.trim().toUpperCase();
+  const matches = (row) =>
+    [row.identity, row.callsign, row.flight, row.status].some((text) => text?.toUpperCase().includes(wanted));
+  const rows = state.aircraft.filter(matches);
+  const tableRow = (row) =>
+    html(
+      "tr",
+      { "data-key": row.key, "aria-current": row.key === key },
+      columns.map(([, kind, content]) => html("td", { class: kind }, content(row))),
+    );
+  update(byId("columns"), [html("tr", {}, columns.map(([title, kind]) => html("th", { class: kind }, title)))]);
+  update(byId("aircraft"), rows.slice(0, MOST_ROWS).map(tableRow));
+  const note = byId("no-aircraft");
+  note.hidden = rows.length > 0 && rows.length <= MOST_ROWS;
+  note.textContent = rows.length ? `And ${rows.length - MOST_ROWS} more: filter to find one.` : "None.";
+}
+
+function draw() {
+  const key = selectedKey();
+  const open = state.alerts.filter((alert) => alert.state === "open").length;
+  document.title = open ? `(${open}) skyprint` : "skyprint";
+  byId("totals").textContent =
+    `${count(state.stations.length, "receiver")} · ${fixed(state.aircraft.length)} aircraft · ${count(open, "open alert")}`;
+  const none = (tag, text) => [html(tag, { class: "quiet" }, text)];
+  update(byId("alerts"), state.alerts.length ? state.alerts.map(alertItem) : none("li", "No alerts."));
+  update(byId("stations"), state.stations.length ? state.stations.map(stationCard) : none("p", "None has reported."));
+  update(byId("fingerprint"), fingerprintCards(key));
+  drawAircraft(key);
+}
+
+async function load(path) {
+  const response = await fetch(path, { signal: AbortSignal.timeout(5000) });
+  if (!response.ok) throw new Error(response.statusText);
+  return response.json();
+}
+
+async function refresh() {
+  let problem;
+  try {
+    state = await load("state.json");
+    const key = selectedKey();
+    if (key) fingerprints = { key, list: await load(`fingerprints.json?${new URLSearchParams(split(key))}`) };
+    problem = state.problem;
+  } catch {
+    problem = "skyprint does not answer. What is shown is out of date.";
+  }
+  byId("problem").hidden = !problem;
+  byId("problem").textContent = problem;
+  draw();
+}
+
+async function keepRefreshing() {
+  await refresh().finally(() => setTimeout(keepRefreshing, REFRESH_MS));
+}
+
+byId("filter").addEventListener("input", draw);
+byId("aircraft").addEventListener("click", (event) => {
+  const row = event.target.closest("tr");
+  if (row) location.hash = encodeURIComponent(row.dataset.key);
+});
+addEventListener("hashchange", async () => {
+  await refresh();
+  byId("fingerprint-title").scrollIntoView({ block: "nearest" });
+});
+keepRefreshing();

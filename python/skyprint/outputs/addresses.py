@@ -1,0 +1,43 @@
+"""Network addresses as users write them."""
+
+import socket
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ..errors import SkyprintError
+
+LOOPBACK = "127.0.0.1"
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_address(text: str, default_port: int | None = None) -> Address:
+    """From PORT, :PORT, HOST:PORT or [IPV6]:PORT. With no host it is loopback."""
+    try:
+        parts = urlsplit(f"//:{text}" if text.isdigit() else f"//{text.removesuffix('/')}")
+        port = default_port if parts.port is None else parts.port
+        (parts.hostname or "").encode("idna")
+    except ValueError:
+        port = None
+    if not port or parts.path or parts.query or parts.username is not None:
+        raise SkyprintError(f"{text!r} is not HOST:PORT, with a port from 1 to 65535")
+    return Address(parts.hostname or LOOPBACK, port)
+
+
+def listen_at(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family, dualstack_ipv6=address.host == "::")
+    except OSError as error:
+        cause = cause_of(error).partition(" (while")[0]
+        raise SkyprintError(f"cannot listen at {address}: {cause}") from error
+
+
+def cause_of(error: OSError) -> str:
+    return error.strerror or str(error)

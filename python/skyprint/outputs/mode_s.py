@@ -1,0 +1,83 @@
+"""The Beast and SBS (BaseStation) feeds, as readsb and dump1090 write them."""
+
+from typing import Any
+
+from ..times import format_time
+
+_TICKS_PER_S = 12e6
+# Multilateration takes the stamp to mark the end of bit 56, in long frames too.
+_STAMP_AFTER_S = 64e-6
+
+_SBS_TYPE_OF_REPLY = {4: 5, 20: 5, 5: 6, 21: 6, 0: 7, 16: 7, 11: 8}
+_IDENTIFICATION, _SURFACE, _AIRBORNE, _VELOCITY = 1, 2, 3, 4
+_GNSS_HEIGHT_CODES = range(20, 23)
+_SBS_TYPE_OF_SQUITTER = {
+    **dict.fromkeys(range(1, 5), _IDENTIFICATION),
+    **dict.fromkeys(range(5, 9), _SURFACE),
+    **dict.fromkeys([*range(9, 19), *_GNSS_HEIGHT_CODES], _AIRBORNE),
+    19: _VELOCITY,
+}
+_SBS_FIELDS = {
+    "callsign": "",
+    "altitude_ft": ".0f",
+    "speed_kt": ".0f",
+    "track_deg": ".0f",
+    "lat_deg": ".6f",
+    "lon_deg": ".6f",
+    "climb_fpm": ".0f",
+    "squawk": "",
+}
+_SBS_FLAG = {None: "", False: "0", True: "-1"}
+_EMERGENCY_SQUAWKS = ("7500", "7600", "7700")
+_ON_GROUND_BY_FLIGHT_STATUS = {0: False, 1: True, 2: False, 3: True}
+_ON_GROUND_BY_CAPABILITY = {4: True, 5: False}
+
+
+def beast(frame: str, offset_s: float | None, level_dbfs: float | None) -> bytes:
+    ticks = 0 if offset_s is None else round((offset_s + _STAMP_AFTER_S) * _TICKS_PER_S)
+    # Zero would say that the level is unknown.
+    level = 0 if level_dbfs is None else min(max(round(255 * 10 ** (level_dbfs / 20)), 1), 255)
+    body = (ticks % (1 << 48) << 8 | level).to_bytes(7) + bytes.fromhex(frame)
+    return (b"\x1a2" if len(frame) == 14 else b"\x1a3") + body.replace(b"\x1a", b"\x1a\x1a")
+
+
+def sbs(record: dict[str, Any]) -> str:
+    """Empty for what the format cannot say: other squitters, and addresses that are not ICAO's."""
+    address = record.get("identity")
+    if record.get("link") != "adsb" or not address or address.startswith("~"):
+        return ""
+    frame = bytes.fromhex(record["frame"])
+    df, type_code = frame[0] >> 3, frame[4] >> 3
+    is_squitter = df in (17, 18)
+    kind = _SBS_TYPE_OF_SQUITTER.get(type_code) if is_squitter else _SBS_TYPE_OF_REPLY.get(df)
+    if kind is None:
+        return ""
+    if is_squitter and type_code in _GNSS_HEIGHT_CODES:
+        record = record | {"altitude_ft": None}
+
+    time = format_time(record.get("rx_time") or (0, 0))
+    when = f"{time[:10].replace('-', '/')},{time[11:23]}"
+    fields = [
+        "" if (value := record.get(key)) is None else format(value, shape)
+        for key, shape in _SBS_FIELDS.items()
+    ]
+    alert, ident, on_ground = _flags(frame, kind)
+    emergency = record["squawk"] in _EMERGENCY_SQUAWKS if record.get("squawk") else None
+    fields += [_SBS_FLAG[flag] for flag in (alert, emergency, ident, on_ground)]
+    return f"MSG,{kind},1,1,{address},1,{when},{when},{','.join(fields)}\r\n"
+
+
+def _flags(frame: bytes, kind: int) -> tuple[bool | None, bool | None, bool | None]:
+    """Squawk changed, ident pressed and on the ground, each None if the frame does not say."""
+    df, status = frame[0] >> 3, frame[0] & 7
+    if df in (4, 5, 20, 21) and status <= 5:
+        return status in (2, 3, 4), status in (4, 5), _ON_GROUND_BY_FLIGHT_STATUS.get(status)
+    if df in (0, 16):
+        return None, None, bool(status & 4)
+    if kind == _SURFACE:
+        return None, None, True
+    on_ground = _ON_GROUND_BY_CAPABILITY.get(status) if df in (11, 17) else None
+    if kind == _AIRBORNE:
+        surveillance_status = frame[4] >> 1 & 3
+        return surveillance_status in (1, 2), surveillance_status == 3, on_ground
+    return None, None, on_ground

@@ -1,0 +1,135 @@
+"""The queue between the flowgraph and one reader, which may be slow or gone."""
+
+import math
+import threading
+import time
+from collections import deque
+from typing import NamedTuple
+
+from .formats import URGENT_KINDS
+from .spool import Alert, Spool
+
+_MOST_BYTES = 4 << 20
+# A late position is worse than none, and acars_router refuses messages older than this.
+_FRESH_S = 5.0
+_PATIENCE_S, _PATIENCE_AT_END_S = 1.0, 3.0
+_ALERTS_AT_ONCE = 100
+
+
+class Parcel(NamedTuple):
+    """The items of one batch, and the `type` of each."""
+
+    items: list[bytes]
+    kinds: list[str]
+
+
+class _Waiting(NamedTuple):
+    parcel: Parcel
+    size: int
+    since: float
+
+
+class Outbox:
+    """Sheds the oldest messages when it is full, and never an alert.
+
+    A live source is never kept waiting, and its messages go stale. A recording waits for a
+    reader that keeps reading, so that it loses nothing by being fast.
+    """
+
+    def __init__(self, live: bool, spool: Spool | None = None) -> None:
+        self.spool = Spool() if spool is None else spool
+        self.dropped = 0
+        self._live = live
+        self._changed = threading.Condition()
+        self._waiting: deque[_Waiting] = deque()
+        self._bytes = 0
+        self._in_hand = 0
+        self._progress_at = time.monotonic()
+
+    def put(self, parcel: Parcel) -> None:
+        with self._changed:
+            if self._is_empty():
+                self._progress_at = time.monotonic()
+            if not URGENT_KINDS.isdisjoint(parcel.kinds):
+                parcel = self._without_alerts(parcel)
+            if parcel.items:
+                size = sum(map(len, parcel.items))
+                self._waiting.append(_Waiting(parcel, size, time.monotonic()))
+                self._bytes += size
+            self._changed.notify_all()
+            while self._bytes > _MOST_BYTES and not self._live and self._awaits(_PATIENCE_S):
+                pass
+            self._shed()
+
+    def take(self, timeout_s: float) -> tuple[Parcel, list[Alert]]:
+        """The oldest messages, and alerts to `confirm`. Call `sent` when they have gone."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self.spool.has_unsent, timeout_s)
+            self._shed()
+            taken, size = Parcel([], []), 0
+            while self._waiting and size < _MOST_BYTES / 64:
+                oldest = self._waiting.popleft()
+                taken.items.extend(oldest.parcel.items)
+                taken.kinds.extend(oldest.parcel.kinds)
+                size += oldest.size
+            self._bytes -= size
+            self._in_hand = len(taken.items)
+            return taken, self.spool.take(_ALERTS_AT_ONCE)
+
+    def sent(self, failed: int = 0) -> None:
+        with self._changed:
+            self.dropped += failed
+            if self._in_hand > failed:
+                self._progress_at = time.monotonic()
+            self._in_hand = 0
+            self._changed.notify_all()
+
+    def confirm(self, alert: Alert) -> None:
+        with self._changed:
+            self.spool.confirm(alert)
+            self._progress_at = time.monotonic()
+            self._changed.notify_all()
+
+    def rewind(self) -> None:
+        """The connection is lost, and with it the messages that were taken."""
+        with self._changed:
+            self.spool.rewind()
+            self.sent(failed=self._in_hand)
+
+    def drain(self, within_s: float = math.inf) -> None:
+        """Waits while the reader makes progress. What is left then counts as dropped."""
+        deadline = time.monotonic() + within_s
+        with self._changed:
+            while not self._is_empty() and self._awaits(_PATIENCE_AT_END_S, deadline):
+                pass
+            self.dropped += self._in_hand + sum(len(each.parcel.items) for each in self._waiting)
+            self._waiting.clear()
+            self._bytes = self._in_hand = 0
+
+    def _is_empty(self) -> bool:
+        return not (self._waiting or self._in_hand or len(self.spool))
+
+    def _awaits(self, patience_s: float, deadline: float = math.inf) -> bool:
+        """Waits for a change, unless the reader has done nothing for too long."""
+        left_s = min(self._progress_at + patience_s, deadline) - time.monotonic()
+        if left_s > 0:
+            self._changed.wait(left_s)
+        return left_s > 0
+
+    def _without_alerts(self, parcel: Parcel) -> Parcel:
+        rest = Parcel([], [])
+        for item, kind in zip(*parcel, strict=True):
+            if kind in URGENT_KINDS:
+                self.spool.add(kind, item)
+            else:
+                rest.items.append(item)
+                rest.kinds.append(kind)
+        return rest
+
+    def _shed(self) -> None:
+        stale_before = time.monotonic() - _FRESH_S if self._live else -math.inf
+        waiting = self._waiting
+        while waiting and (self._bytes > _MOST_BYTES or waiting[0].since < stale_before):
+            oldest = waiting.popleft()
+            self._bytes -= oldest.size
+            self.dropped += len(oldest.parcel.items)

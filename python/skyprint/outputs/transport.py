@@ -1,0 +1,108 @@
+"""What every transport offers, and the thread that most of them send from."""
+
+import logging
+import math
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from .addresses import cause_of
+from .outbox import Outbox, Parcel
+from .spool import Spool
+
+POLL_S = 0.25
+_RETRY_S = (0.1, 2.0)
+_STEADY_S = 10.0
+_log = logging.getLogger("skyprint")
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What a transport knows of the bytes that it carries."""
+
+    format_name: str = "json"
+    heading: bytes = b""
+    heartbeat: bytes = b""
+    #: Whether the source is one that cannot wait.
+    live: bool = False
+    station: str = ""
+    spool_folder: Path | None = None
+
+
+class Delivery(NamedTuple):
+    connections: int = 0
+    dropped_messages: int = 0
+    waiting_alerts: int = 0
+    lost_alerts: int = 0
+
+
+class Transport:
+    #: For people. It holds no secret.
+    name: str
+
+    def write(self, parcel: Parcel) -> None:
+        raise NotImplementedError
+
+    def delivery(self) -> Delivery:
+        raise NotImplementedError
+
+    def close(self, within_s: float = math.inf) -> None:
+        """Delivers what it can, and says what it could not."""
+
+
+class QueuedTransport(Transport):
+    """Sends from a thread of its own, and connects again whenever that fails."""
+
+    def __init__(self, name: str, feed: Feed) -> None:
+        self.name = name
+        self._feed = feed
+        self._outbox = Outbox(feed.live, Spool(feed.spool_folder))
+        self._closed = threading.Event()
+        self._connected_at: float | None = None
+        self._problem, self._said_connected = "", False
+        threading.Thread(target=self._keep_sending, name=name, daemon=True).start()
+
+    def _connect_and_send(self) -> None:
+        """Calls `_connected`, and returns once `_closed` is set. Raises OSError to try again."""
+        raise NotImplementedError
+
+    def write(self, parcel: Parcel) -> None:
+        self._outbox.put(parcel)
+
+    def delivery(self) -> Delivery:
+        spool, connections = self._outbox.spool, int(self._connected_at is not None)
+        return Delivery(connections, self._outbox.dropped, len(spool), spool.lost)
+
+    def close(self, within_s: float = math.inf) -> None:
+        self._outbox.drain(within_s)
+        self._closed.set()
+        spool = self._outbox.spool
+        if self._outbox.dropped:
+            _log.warning("%s: %d messages were not delivered", self.name, self._outbox.dropped)
+        if len(spool):
+            fate = f"wait in {spool.folder}" if spool.folder else "were not delivered"
+            _log.warning("%s: %d alerts %s", self.name, len(spool), fate)
+
+    def _connected(self) -> None:
+        self._connected_at = time.monotonic()
+        if self._problem and not self._said_connected:
+            self._said_connected = True
+            _log.warning("%s: connected", self.name)
+
+    def _keep_sending(self) -> None:
+        delay_s = 0.0
+        while not self._closed.wait(delay_s):
+            try:
+                self._connect_and_send()
+            except OSError as error:
+                # A peer that hangs up at once, every time, is neither hurried back to nor logged.
+                if self._connected_at and time.monotonic() - self._connected_at > _STEADY_S:
+                    delay_s, self._problem = 0.0, ""
+                self._connected_at = None
+                self._outbox.rewind()
+                if cause_of(error) != self._problem and not self._closed.is_set():
+                    self._problem, self._said_connected = cause_of(error), False
+                    _log.warning("%s: %s; trying again", self.name, self._problem)
+                delay_s = min(max(2 * delay_s, _RETRY_S[0]), _RETRY_S[1])

@@ -1,0 +1,31 @@
+"""The radio's process. It ends when the receiver's does, and not on their common signals."""
+
+import json
+import os
+import signal
+import socket
+import sys
+from typing import NoReturn
+
+from .channel import Uplink
+from .tuning import RTL_TCP, Tuning
+
+
+def main(connection: str, ring: str, settings: str) -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    uplink = Uplink(socket.socket(fileno=int(connection)), int(ring))
+    tuning = Tuning(**json.loads(settings))
+    try:
+        if tuning.device.lower().startswith(RTL_TCP):
+            from .rtl_tcp import capture
+        else:
+            from ..blocks.soapy_capture import capture
+        capture(tuning, uplink)
+    except Exception as error:
+        uplink.fail(getattr(error, "strerror", None) or str(error))
+    finally:
+        os._exit(0)
+
+
+main(*sys.argv[1:])

@@ -1,0 +1,69 @@
+"""What the radio's process tells the receiver's, and its end of that connection."""
+
+import contextlib
+import json
+import socket
+import time
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .ring import Ring
+
+LONGEST_MESSAGE = 1 << 14
+# No radio runs this much faster than its nominal rate, but a server that replays a file may.
+_FASTEST, _MOST_AHEAD_S = 1.002, 0.1
+
+
+class Opened(NamedTuple):
+    #: Names this very radio, for opening it again.
+    device: str
+    #: What fingerprints depend on: the driver, and the unit where that can be told.
+    hardware: str
+    sample_rate: float
+    gain: str
+
+
+class Arrival(NamedTuple):
+    """Each stands alone, since one is left out when the receiver is not listening."""
+
+    first: int
+    length: int
+    monotonic_s: float
+    overflows: int
+    device_s: float | None
+
+
+class Uplink:
+    def __init__(self, connection: socket.socket, ring_descriptor: int) -> None:
+        self._connection = connection
+        self._ring_descriptor = ring_descriptor
+
+    def announce(self, opened: Opened) -> None:
+        """Returns when samples are wanted."""
+        self._ring = Ring(self._ring_descriptor, opened.sample_rate)
+        self._rate = opened.sample_rate
+        self._connection.send(json.dumps({"opened": opened}).encode())
+        if not self._connection.recv(1):
+            raise EOFError
+        self._began_s = time.monotonic()
+
+    def fail(self, cause: str) -> None:
+        self._connection.send(json.dumps({"failed": cause[:1000]}).encode())
+
+    def deliver(
+        self, samples: NDArray[np.complex64], overflows: int = 0, device_s: float | None = None
+    ) -> None:
+        first = self._ring.written
+        due_s = self._began_s + first / self._rate / _FASTEST - _MOST_AHEAD_S
+        if (early_s := due_s - time.monotonic()) > 0:
+            time.sleep(early_s)
+        arrival = Arrival(first, len(samples), time.monotonic(), overflows, device_s)
+        self._ring.write(samples)
+        with contextlib.suppress(BlockingIOError, ConnectionError):
+            self._connection.send(json.dumps({"arrival": arrival}).encode(), socket.MSG_DONTWAIT)
+
+    def wait_for_hang_up(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            self._connection.recv(1)

@@ -1,0 +1,90 @@
+"""Which radios SoapySDR can see, and why it cannot see others that are plugged in."""
+
+import contextlib
+import ctypes
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from .tuning import MODELS
+
+_SIZE = ctypes.c_size_t
+_STRINGS = ctypes.POINTER(ctypes.c_char_p)
+
+
+class _Arguments(ctypes.Structure):
+    _fields_ = (("size", _SIZE), ("keys", _STRINGS), ("values", _STRINGS))
+
+
+@functools.cache
+def _soapy() -> ctypes.CDLL:
+    # gr-soapy cannot list radios, but the library that it links to can.
+    from gnuradio.soapy import soapy_python
+
+    library = ctypes.CDLL(soapy_python.__file__)
+    library.SoapySDRDevice_enumerateStrArgs.restype = ctypes.POINTER(_Arguments)
+    library.SoapySDR_listModules.restype = _STRINGS
+    return library
+
+
+def device_string(arguments: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in arguments.items())
+
+
+def find_radios(wanted: dict[str, str]) -> list[dict[str, str]]:
+    count = _SIZE()
+    query = device_string(wanted).encode()
+    found = _soapy().SoapySDRDevice_enumerateStrArgs(query, ctypes.byref(count))
+    radios = [
+        {each.keys[i].decode(): each.values[i].decode(errors="replace") for i in range(each.size)}
+        for each in (found[: count.value] if found else ())
+    ]
+    _soapy().SoapySDRKwargsList_clear(found, count)
+    return [radio for radio in radios if radio.get("driver") not in ("audio", "null")]
+
+
+def installed_modules() -> list[str]:
+    count = _SIZE()
+    paths = _soapy().SoapySDR_listModules(ctypes.byref(count))
+    return [Path(os.fsdecode(paths[i])).stem for i in range(count.value)]
+
+
+def missing_driver(driver: str, modules: list[str]) -> str | None:
+    if driver in MODELS and not any(driver in module.lower() for module in modules):
+        return f"its driver is missing: install soapysdr-module-{driver}"
+    return None
+
+
+def obstacles(modules: list[str], root: Path = Path("/")) -> Iterator[tuple[str, str]]:
+    """For each known USB radio that cannot be used: its driver, and what to do about it."""
+    for device in sorted(root.glob("sys/bus/usb/devices/*/idVendor")):
+        folder = device.parent
+        with contextlib.suppress(OSError):
+            vendor, product, bus, number = (
+                (folder / name).read_text().strip()
+                for name in ("idVendor", "idProduct", "busnum", "devnum")
+            )
+            node = root / f"dev/bus/usb/{int(bus):03}/{int(number):03}"
+            for driver, model in MODELS.items():
+                if f"{vendor}:{product}" in model.usb_ids:
+                    obstacle = missing_driver(driver, modules) or _obstacle(folder, node)
+                    if obstacle:
+                        yield driver, f"{model.label} on USB {folder.name}: {obstacle}"
+
+
+def _obstacle(folder: Path, node: Path) -> str | None:
+    if not os.access(node, os.R_OK | os.W_OK):
+        return f"no permission for {node}: join the plugdev group, log in again and replug it"
+    for link in folder.glob("*:*/driver"):
+        owner = link.resolve().name
+        if owner == "usbfs":
+            return "another program is using it, such as readsb, dump1090, acarsdec or skyprint"
+        return f"the kernel's {owner} holds it: put `blacklist {owner}` in /etc/modprobe.d"
+    return None
+
+
+def why_not_usable(driver: str) -> str | None:
+    modules = installed_modules()
+    found = (obstacle for owner, obstacle in obstacles(modules) if owner == driver)
+    return missing_driver(driver, modules) or next(found, None)

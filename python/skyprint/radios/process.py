@@ -1,0 +1,96 @@
+"""The receiver's hold on a radio's process."""
+
+import contextlib
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+
+from ..errors import SkyprintError
+from .channel import LONGEST_MESSAGE, Arrival, Opened
+from .ring import Ring
+from .tuning import Tuning
+
+# Some radios load firmware first.
+_OPEN_WITHIN_S = 30.0
+_FIRST_SAMPLES_WITHIN_S = 5.0
+_STALL_S = 2.0
+_EXIT_WITHIN_S = 0.6
+_CHATTER_BYTES = 2048
+
+
+class RadioProcess:
+    def __init__(self, tuning: Tuning) -> None:
+        self.opened: Opened | None = None
+        self.ring: Ring | None = None
+        self._ring_descriptor = os.memfd_create("skyprint-radio")
+        self._connection, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        shared = (theirs.fileno(), self._ring_descriptor)
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pm", __package__, *map(str, shared), json.dumps(asdict(tuning))],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=shared,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ":".join(sys.path)},
+            )
+        assert self._process.stdout
+        self._output = self._process.stdout
+        self._chatter = b""
+        self._is_streaming = False
+        self._expect("it does not answer", _OPEN_WITHIN_S)
+
+    def start_streaming(self) -> None:
+        """Does nothing before the radio is open, or after the first time."""
+        if self.opened and not self._is_streaming:
+            self._is_streaming = True
+            with contextlib.suppress(ConnectionError):
+                self._connection.send(b"1")
+            self._expect("it sends no samples", _FIRST_SAMPLES_WITHIN_S)
+
+    def receive(self, timeout_s: float) -> Arrival | None:
+        """Raises SkyprintError if the radio fails, or is silent for too long."""
+        ready, _, _ = select.select([self._connection, self._output], [], [], timeout_s)
+        if self._output in ready:
+            said = os.read(self._output.fileno(), 1 << 16)
+            self._chatter = (self._chatter + said)[-_CHATTER_BYTES:]
+        if self._connection not in ready:
+            if time.monotonic() > self._deadline:
+                raise self._failure(self._overdue)
+            return None
+        try:
+            message = json.loads(self._connection.recv(LONGEST_MESSAGE) or "{}")
+        except ConnectionError:
+            message = {}
+        if "arrival" in message:
+            self._expect("its samples have stopped", _STALL_S)
+            return Arrival(*message["arrival"])
+        if "opened" not in message:
+            raise self._failure(message.get("failed", "its driver crashed"))
+        self.opened = Opened(*message["opened"])
+        self.ring = Ring(self._ring_descriptor, self.opened.sample_rate)
+        return None
+
+    def close(self) -> None:
+        self._connection.close()
+        os.close(self._ring_descriptor)
+        self.ring = None
+        try:
+            self._process.wait(_EXIT_WITHIN_S)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+        self._output.close()
+
+    def _expect(self, otherwise: str, within_s: float) -> None:
+        self._overdue, self._deadline = otherwise, time.monotonic() + within_s
+
+    def _failure(self, cause: str) -> SkyprintError:
+        # Drivers print the real cause, and then report a vague one.
+        lines = self._chatter.decode(errors="replace").splitlines()
+        errors = [line for line in lines if "error" in line.lower() and line.isprintable()]
+        return SkyprintError(f"{cause} ({errors[-1].strip()})" if errors else cause)

@@ -1,0 +1,159 @@
+"""One unbroken stream from a radio that may overflow, stall or be unplugged."""
+
+import logging
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import SkyprintError
+from .channel import Arrival
+from .levels import LevelMeter
+from .process import RadioProcess
+from .timeline import Timeline, wall_clock_offset
+from .tuning import Tuning
+
+_POLL_S = 0.1
+_RETRY_S = (0.25, 5.0)
+_log = logging.getLogger("skyprint")
+
+
+class Reading(NamedTuple):
+    length: int = 0
+    #: Samples that were lost just before these.
+    gap: int = 0
+    #: The Unix time of the first, if it does not follow from the last one given.
+    utc: float | None = None
+
+
+class Radio:
+    """Raises SkyprintError if the radio cannot be opened now. Later, it tries for ever."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        self.name = tuning.device
+        process = RadioProcess(tuning)
+        try:
+            while not process.opened:
+                process.receive(_POLL_S)
+        except SkyprintError as error:
+            process.close()
+            raise SkyprintError(f"cannot open {self.name}: {error}") from None
+        self._process: RadioProcess | None = process
+        self.opened = opened = process.opened
+        self.tuning = replace(tuning, device=opened.device, sample_rate=opened.sample_rate)
+        self._timeline = Timeline(opened.sample_rate)
+        self._levels = LevelMeter()
+        self._previous: Arrival | None = None
+        self._was_closed = False
+        # What is left of the latest arrival, as positions in the ring.
+        self._next = self._end = self._fresh_from = 0
+        self._gap = 0
+        self._utc: float | None = None
+        self._overflows = self._reopenings = self._shed_samples = 0
+        self._problem = ""
+        self._retry_s = self._retry_at = 0.0
+
+    @property
+    def setup(self) -> str:
+        """All that fingerprints depend on. The gain is not among it."""
+        correction = f", {self.tuning.ppm:+g} ppm" if self.tuning.ppm else ""
+        return f"{self.opened.hardware} at {self.opened.sample_rate / 1e6:g} MS/s{correction}"
+
+    def health(self) -> dict[str, Any]:
+        rate = self.opened.sample_rate
+        return {
+            "radio": self.opened.hardware,
+            "state": "reopening" if self._problem else "receiving",
+            "problem": self._problem or None,
+            "overflows": self._overflows,
+            "gaps": self._timeline.gaps,
+            "lost_s": round(self._timeline.lost_samples / rate, 6),
+            "clock_steps": self._timeline.clock_steps,
+            "reopenings": self._reopenings,
+            "shed_samples": self._shed_samples,
+        } | ({} if self._problem else self._levels.readings())
+
+    def read(self, into: NDArray[np.complex64]) -> Reading:
+        """Returns within a moment, with no samples if none came."""
+        if self._next == self._end:
+            self._await_arrival()
+        if self._next == self._end or not (ring := self._process and self._process.ring):
+            return Reading()
+        first, length = self._next, min(len(into), self._end - self._next)
+        self._next += length
+        if first >= self._fresh_from and not ring.read(first, into[:length]):
+            # Leaving room keeps one long gap from becoming many short ones.
+            self._fresh_from = ring.written - ring.size // 4
+            _log.warning("%s: the receiver is too slow, so samples are dropped", self.name)
+        if first < self._fresh_from:
+            self._shed(length)
+            return Reading()
+        self._levels.offer(into[:length])
+        reading = Reading(length, self._gap, self._utc)
+        self._gap, self._utc = 0, None
+        return reading
+
+    def close(self) -> None:
+        """Lets the radio go. The next `read` opens it again."""
+        if self._process:
+            self._process.close()
+        self._process, self._previous, self._was_closed = None, None, True
+        self._next = self._end = self._fresh_from = 0
+
+    def _await_arrival(self) -> None:
+        if self._process is None:
+            if time.monotonic() < self._retry_at:
+                time.sleep(_POLL_S)
+                return
+            self._process = RadioProcess(self.tuning)
+        try:
+            self._process.start_streaming()
+            if arrival := self._process.receive(_POLL_S):
+                self._place(arrival)
+        except SkyprintError as error:
+            if str(error) != self._problem:
+                self._problem = str(error)
+                _log.warning("%s: %s; reopening it", self.name, error)
+            self.close()
+            self._retry_s = min(max(2 * self._retry_s, _RETRY_S[0]), _RETRY_S[1])
+            self._retry_at = time.monotonic() + self._retry_s
+
+    def _place(self, arrival: Arrival) -> None:
+        if self._problem:
+            self._problem, self._retry_s = "", 0.0
+            self._reopenings += 1
+            _log.warning("%s: receiving again", self.name)
+        if unseen := arrival.first - self._end:
+            self._timeline.advance(unseen)
+            self._shed(unseen)
+        overflows = arrival.overflows - (self._previous.overflows if self._previous else 0)
+        self._overflows += overflows
+        gaps, steps = self._timeline.gaps, self._timeline.clock_steps
+        gap, utc = self._timeline.place(
+            arrival.length,
+            arrival.monotonic_s,
+            wall_clock_offset(),
+            self._was_closed or overflows > 0,
+            arrival.device_s,
+        )
+        self._add_gap(gap)
+        self._utc = self._utc if utc is None else utc
+        self._previous, self._was_closed = arrival, False
+        self._next, self._end = arrival.first, arrival.first + arrival.length
+        # The first, second, fourth and so on, which keeps a bad cable from filling the log.
+        if gap and gaps & (gaps + 1) == 0:
+            lost_s = gap / self.opened.sample_rate
+            _log.warning("%s: %.3f s of samples were lost (gap %d)", self.name, lost_s, gaps + 1)
+        if self._timeline.clock_steps > steps:
+            _log.warning("the host's clock was set, and message times follow it")
+
+    def _shed(self, count: int) -> None:
+        self._shed_samples += count
+        self._add_gap(count)
+
+    def _add_gap(self, count: int) -> None:
+        self._gap += count
+        if self._utc is not None:
+            self._utc += count / self.opened.sample_rate

@@ -1,0 +1,41 @@
+"""Shared memory through which samples leave the radio's process."""
+
+import mmap
+import os
+
+import numpy as np
+from numpy.typing import NDArray
+
+_HEADER_BYTES = 64
+_HOLDS_S = 2.0
+_SIZES = (1 << 21, 1 << 24)
+
+
+class Ring:
+    """The writer never waits. A reader finds out afterwards whether it came too late."""
+
+    def __init__(self, descriptor: int, sample_rate: float) -> None:
+        self.size = min(max(round(_HOLDS_S * sample_rate), _SIZES[0]), _SIZES[1])
+        os.ftruncate(descriptor, _HEADER_BYTES + 8 * self.size)
+        memory = mmap.mmap(descriptor, 0)
+        self._written = np.frombuffer(memory, np.int64, 1)
+        self._samples = np.frombuffer(memory, np.complex64, offset=_HEADER_BYTES)
+
+    @property
+    def written(self) -> int:
+        return int(self._written[0])
+
+    def write(self, samples: NDArray[np.complex64]) -> None:
+        at = self.written % self.size
+        self._written[0] += len(samples)
+        fits = min(len(samples), self.size - at)
+        self._samples[at : at + fits] = samples[:fits]
+        self._samples[: len(samples) - fits] = samples[fits:]
+
+    def read(self, first: int, into: NDArray[np.complex64]) -> bool:
+        """Returns whether the samples were still there."""
+        at = first % self.size
+        fits = min(len(into), self.size - at)
+        into[:fits] = self._samples[at : at + fits]
+        into[fits:] = self._samples[: len(into) - fits]
+        return self.written - first < 0.9 * self.size

@@ -1,0 +1,119 @@
+"""How a radio is named, and what it is asked to do."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import SkyprintError
+from ..links import Link
+
+RTL_TCP = "rtl_tcp://"
+AUTOMATIC = "auto"
+ADSB_HZ = 1090e6
+USUAL_RATE = 2.4e6
+# At the usual rate this spans the channels from 130.025 to 131.825 MHz. It falls between two,
+# so that the DC offset is in neither.
+_ACARS_CENTER_HZ = 130.9375e6
+_CHANNEL_SPACING_HZ = 25e3
+# The share of the sample rate that a radio's filters leave flat.
+_USABLE_BAND = 0.8
+MOST_PPM = 1000
+
+
+class Model(NamedTuple):
+    label: str
+    usb_ids: tuple[str, ...]
+    #: Fixed, since a gain that moves during a burst would be part of its fingerprint.
+    gains: dict[Link, str]
+    least_rate: float = USUAL_RATE
+
+
+MODELS = {
+    "rtlsdr": Model("RTL-SDR", ("0bda:2832", "0bda:2838"), {Link.ADSB: "49.6", Link.ACARS: "38.6"}),
+    "airspy": Model(
+        "Airspy",
+        ("1d50:60a1",),
+        {Link.ADSB: "LNA=14,MIX=12,VGA=11", Link.ACARS: "LNA=10,MIX=9,VGA=10"},
+    ),
+    # Its converter and filters are not specified below 8 MS/s.
+    "hackrf": Model(
+        "HackRF",
+        ("1d50:6089",),
+        {Link.ADSB: "AMP=0,LNA=40,VGA=40", Link.ACARS: "AMP=0,LNA=32,VGA=30"},
+        8e6,
+    ),
+}
+_OTHER_DRIVERS = ("airspyhf", "bladerf", "lime", "miri", "plutosdr", "remote", "sdrplay", "uhd")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    device: str
+    link: Link
+    frequency_hz: float
+    #: Zero takes the lowest that the radio offers, of `least_rate` or more.
+    sample_rate: float = 0
+    #: Decibels, `auto`, or stages such as `LNA=32,VGA=20`. Empty takes the model's default.
+    gain: str = ""
+    ppm: float = 0
+    bias_tee: bool = False
+    least_rate: float = USUAL_RATE
+
+    def __post_init__(self) -> None:
+        if self.gain not in ("", AUTOMATIC):
+            gain_stages(self.gain)
+        if not abs(self.ppm) <= MOST_PPM:
+            raise SkyprintError(f"a correction of {self.ppm} ppm is beyond ±{MOST_PPM}")
+
+    def frequency_to_ask(self, corrected_ppm: float) -> float:
+        """Makes up for as much of the crystal's error as the radio does not correct itself."""
+        return self.frequency_hz / (1 + (self.ppm - corrected_ppm) * 1e-6)
+
+
+def is_radio(source: str) -> bool:
+    """A file of the same name comes first."""
+    first = source.partition(",")[0].strip().lower()
+    looks_like_one = (
+        first.startswith(RTL_TCP)
+        or first in (*MODELS, *_OTHER_DRIVERS)
+        or re.search(r"(^|,)\s*(driver|serial)\s*=", source) is not None
+    )
+    return looks_like_one and (not Path(source).exists() or Path(source).is_dir())
+
+
+def device_arguments(device: str) -> dict[str, str]:
+    """From `rtlsdr`, `rtlsdr,serial=1` or `driver=rtlsdr,serial=1`."""
+    arguments = {}
+    for part in filter(str.strip, device.split(",")):
+        key, is_pair, value = map(str.strip, part.partition("="))
+        arguments[key if is_pair else "driver"] = value if is_pair else key.lower()
+    return arguments
+
+
+def gain_stages(gain: str) -> dict[str, float]:
+    """Decibels for each stage. The name is empty for the overall gain."""
+    stages = {}
+    for part in gain.split(","):
+        name, _, decibels = part.rpartition("=")
+        try:
+            value = float(decibels.strip().lower().removesuffix("db"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value) or ("," in gain and not name):
+            raise SkyprintError(f"{gain!r} is not a gain like 42.1, auto or LNA=32,VGA=20")
+        stages[name.strip()] = value
+    return stages
+
+
+def acars_band(center_hz: float | None, channels_hz: Sequence[float]) -> tuple[float, float]:
+    """The centre to tune to, and the least sample rate that reaches every channel."""
+    if not center_hz:
+        center_hz = _ACARS_CENTER_HZ
+        if channels_hz:
+            middle = (min(channels_hz) + max(channels_hz)) / 2
+            center_hz = (middle // _CHANNEL_SPACING_HZ + 0.5) * _CHANNEL_SPACING_HZ
+    reach_hz = max((abs(channel - center_hz) for channel in channels_hz), default=0)
+    return center_hz, max(USUAL_RATE, 2 * reach_hz / _USABLE_BAND)
