@@ -89,7 +89,7 @@ def test_a_full_disk_ends_the_run():
 
 
 @pytest.mark.parametrize(
-    "arguments", [("xml", "-"), ("json", "/no/such/folder/x"), ("json", "tcp://x:1")]
+    "arguments", [("xml", "-"), ("json", "/no/such/folder/x"), ("json", "ftp://127.0.0.1:1")]
 )
 def test_a_bad_format_or_destination_is_refused(arguments):
     with pytest.raises(skyprint.SkyprintError):

@@ -148,7 +148,8 @@ int receiver_block::items_before_gap(int count)
 receiver_block::effort receiver_block::affordable_effort(int items_waiting) const
 {
     const double backlog = backlog_share();
-    const double lateness = items_waiting / std::max(most_lateness_s * d_input_rate, most_late_items);
+    const double lateness =
+        items_waiting / std::max(most_lateness_s * d_input_rate, most_late_items);
     if (backlog > 1)
         return effort::none;
     if (backlog > 0.5 || lateness > 1)

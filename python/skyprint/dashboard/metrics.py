@@ -10,7 +10,7 @@ from .records import HEALTH_COUNTERS, HEALTH_GAUGES
 
 _STATION = ["station", "link"]
 _NAMES = {"lost_s": "lost_seconds", "clipping": "clipping_ratio"}
-_OUTPUT_METRICS = {
+_OUTPUT_METRICS: dict[str, tuple[type[CounterMetricFamily | GaugeMetricFamily], str]] = {
     "connections": (GaugeMetricFamily, "Readers connected to an output"),
     "dropped_messages": (CounterMetricFamily, "Messages that an output could not deliver"),
     "waiting_alerts": (GaugeMetricFamily, "Alerts in an output's spool"),

@@ -92,7 +92,8 @@ class Station:
 
     def _hear(self, record: Record, news: Record, messages: int) -> Aircraft:
         identity = record["identity"]
-        aircraft = self.aircraft[identity] = self.aircraft.pop(identity, None) or Aircraft()
+        aircraft = self.aircraft[identity] = self.aircraft.get(identity) or Aircraft()
+        self.aircraft.move_to_end(identity)
         fields = aircraft.fields
         fields.update(news, messages=fields["messages"] + messages, time=record["time"])
         if len(self.aircraft) > MOST_AIRCRAFT:

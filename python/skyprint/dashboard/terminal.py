@@ -57,7 +57,9 @@ def screen(state: Record, height: int) -> RenderableType:
     for title, shape in columns.values():
         table.add_column(title, justify="right" if "f" in shape else "left", no_wrap=True)
     for row in shown:
-        cells = [shape.format(row[key]) if key in row else "" for key, (_, shape) in columns.items()]
+        cells = [
+            shape.format(row[key]) if key in row else "" for key, (_, shape) in columns.items()
+        ]
         status = _line(row["status"], _STYLES[row["status"]])
         table.add_row(_line(row["identity"]), status, *map(_line, cells))
     hidden = len(state["aircraft"]) - len(shown)

@@ -65,7 +65,7 @@ class Broker:
         answers: list[ReasonCode] = []
         client.on_connect = lambda _client, _data, _flags, reason, _more: answers.append(reason)
         prepare(client)
-        limits = Properties(PacketTypes.CONNECT)
+        limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         limits.ReceiveMaximum = _RECEIVE_AT_ONCE
         client.connect(*self._address, _KEEPALIVE_S, properties=limits)
         deadline = time.monotonic() + _ANSWER_WITHIN_S

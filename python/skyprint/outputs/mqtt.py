@@ -75,7 +75,7 @@ class MqttPublisher(QueuedTransport):
             raise ConnectionError(f"the broker refuses alerts: {self._refusal}")
 
     def _publish_alert(self, client: Client, alert: Alert) -> None:
-        expiry = Properties(PacketTypes.PUBLISH)
+        expiry = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
         expiry.MessageExpiryInterval = _RETAIN_FOR_S
         topic = f"{self._topic}{alert.kind}/{hashlib.sha256(alert.data).hexdigest()[:16]}"
         sent = client.publish(topic, alert.data, qos=1, retain=True, properties=expiry)

@@ -55,11 +55,12 @@ class RadioProcess:
 
     def receive(self, timeout_s: float) -> Arrival | None:
         """Raises SkyprintError if the radio fails, or is silent for too long."""
-        ready, _, _ = select.select([self._connection, self._output], [], [], timeout_s)
-        if self._output in ready:
-            said = os.read(self._output.fileno(), 1 << 16)
+        connection, output = self._connection.fileno(), self._output.fileno()
+        ready, _, _ = select.select([connection, output], [], [], timeout_s)
+        if output in ready:
+            said = os.read(output, 1 << 16)
             self._chatter = (self._chatter + said)[-_CHATTER_BYTES:]
-        if self._connection not in ready:
+        if connection not in ready:
             if time.monotonic() > self._deadline:
                 raise self._failure(self._overdue)
             return None

@@ -46,11 +46,16 @@ def capture(tuning: Tuning, uplink: Uplink) -> None:
             raise SkyprintError("that is not an rtl_tcp server")
         server.sendall(commands)
         uplink.announce(Opened(tuning.device, f"{RTL_TCP}{address}", rate, gain))
-        threading.Thread(target=lambda: (uplink.wait_for_hang_up(), os._exit(0))).start()
+        threading.Thread(target=_exit_on_hang_up, args=(uplink,)).start()
         server.settimeout(None)
         server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _READ_BYTES[0])
         _stream(server, uplink)
     raise SkyprintError("the server hung up")
+
+
+def _exit_on_hang_up(uplink: Uplink) -> None:
+    uplink.wait_for_hang_up()
+    os._exit(0)
 
 
 def _commands(tuning: Tuning, rate: int, gain: str) -> bytes:
