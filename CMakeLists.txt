@@ -74,6 +74,7 @@ find_package(pybind11 REQUIRED CONFIG)
 file(GLOB binding_sources CONFIGURE_DEPENDS python/skyprint/bindings/*.cc)
 pybind11_add_module(_native NO_EXTRAS ${binding_sources})
 target_link_libraries(_native PRIVATE gnuradio-skyprint skyprint-dsp)
+target_compile_definitions(_native PRIVATE SKYPRINT_VERSION="${PROJECT_VERSION}")
 
 # The package as it will be installed, made of links, so that tests run before installing.
 set(staged_package ${PROJECT_BINARY_DIR}/python/gnuradio/skyprint)
@@ -112,7 +113,7 @@ install(DIRECTORY python/skyprint/ DESTINATION ${package_dir}
     PATTERN bindings EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY grc/ DESTINATION ${data_dir}/gnuradio/grc/blocks)
 install(DIRECTORY examples/ DESTINATION ${data_dir}/gnuradio/examples/skyprint
-    FILES_MATCHING PATTERN *.grc)
+    FILES_MATCHING PATTERN *.grc PATTERN *.service PATTERN *.toml)
 
 ########################################################################
 # Python tests
