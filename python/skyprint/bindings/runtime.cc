@@ -8,6 +8,8 @@ void bind_runtime(py::module_& module)
 {
     using namespace gr::skyprint;
 
+    module.attr("version") = SKYPRINT_VERSION;
+
     module.def("open_sender", &message_flow::open);
     module.def("close_sender", &message_flow::close);
     module.def("has_open_senders", &message_flow::has_open_senders);
