@@ -1,6 +1,7 @@
 """The block that adds an embedding to each burst."""
 
 from collections import defaultdict
+from os import PathLike
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,45 +10,73 @@ from .._native import PduBatch
 from ..errors import SkyprintError
 from ..fingerprinting.physical import PhysicalFingerprint, measure, space_for
 from ..fingerprinting.traits import SPACES
+from ..fingerprinting.waveform import Waveform
 from ..links import Link
 from .pdu_block import OUT, PduBlock
 
+Entries = dict[str, object]
+
 
 class fingerprint(PduBlock):
-    """Adds `embedding`, `embedding_variance` and `model_id`. Alerts pass unchanged.
+    """Adds `embedding`, `embedding_variance` and `model_id` to each burst. Other PDUs pass.
 
-    It uses the receiver's `coefficients`, and fits the PDU's samples where there are none.
+    Without a `model` it uses the receiver's `coefficients`, and fits the PDU's samples where there
+    are none. With the path of a trained one it runs that network, and adds `recognised` too.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, model: str | PathLike[str] = "") -> None:
         super().__init__("fingerprint")
-        self._models = {name: PhysicalFingerprint(space) for name, space in SPACES.items()}
+        self._physical = {name: PhysicalFingerprint(space) for name, space in SPACES.items()}
+        self._path = model
+        self._trained = None
+        if model:
+            # Imported here so that the built-in fingerprint never loads torch.
+            from ..fingerprinting.model_file import load_model
+
+            self._trained = load_model(model)
 
     def process(self, batch: PduBatch) -> None:
-        groups: defaultdict[str, list[int]] = defaultdict(list)
-        for index, (kind, link) in enumerate(
-            zip(batch.column("type"), batch.column("link"), strict=True)
-        ):
-            if kind != "alert":
+        groups: defaultdict[tuple[Link, bool], list[int]] = defaultdict(list)
+        columns = zip(*map(batch.column, ("type", "link", "shed")), strict=True)
+        for index, (kind, link, shed) in enumerate(columns):
+            if kind in ("message", None) and not shed:
                 if link not in tuple(Link):
                     raise SkyprintError(f"a burst's `link` is adsb or acars, not {link!r}")
-                groups[space_for(link, batch.holds_audio(index)).model_id].append(index)
+                groups[link, batch.holds_audio(index)].append(index)
 
-        additions: list[dict[str, object]] = [{} for _ in range(len(batch))]
-        frequencies_hz = batch.column("frequency_hz")
-        for model_id, indices in groups.items():
-            model = self._models[model_id]
-            coefficients = np.array([_coefficients(batch, index, model) for index in indices])
-            channels_hz = np.array([frequencies_hz[index] for index in indices], float)
-            embeddings, variances = model(coefficients, channels_hz)
-            for index, embedding, variance in zip(indices, embeddings, variances, strict=True):
-                additions[index] = {
-                    "embedding": embedding,
-                    "embedding_variance": variance,
-                    "model_id": model_id,
-                }
-        for index, entries in enumerate(additions):
-            self._publish(OUT, batch.extended(index, entries))
+        additions: dict[int, Entries] = {}
+        describe = self._by_network if self._trained else self._by_traits
+        for (link, audio), indices in groups.items():
+            additions.update(zip(indices, describe(batch, indices, link, audio), strict=True))
+        for index in range(len(batch)):
+            self._publish(OUT, batch.extended(index, additions.get(index, {})))
+
+    def _by_traits(
+        self, batch: PduBatch, indices: list[int], link: Link, audio: bool
+    ) -> list[Entries]:
+        model_id = space_for(link, audio).model_id
+        model, frequencies_hz = self._physical[model_id], batch.column("frequency_hz")
+        coefficients = np.array([_coefficients(batch, index, model) for index in indices])
+        channels_hz = np.array([frequencies_hz[index] for index in indices], float)
+        return [
+            {"embedding": embedding, "embedding_variance": variance, "model_id": model_id}
+            for embedding, variance in zip(*model(coefficients, channels_hz), strict=True)
+        ]
+
+    def _by_network(
+        self, batch: PduBatch, indices: list[int], link: Link, audio: bool
+    ) -> list[Entries]:
+        model = self._trained
+        assert model
+        bursts = [_waveform(batch, index) for index in indices]
+        for rate in {burst.sample_rate for burst in bursts}:
+            if misfit := model.encoder.contract.misfit(link, rate, audio):
+                raise SkyprintError(f"{self._path} {misfit}")
+        common = {"embedding_variance": model.embedding_variance, "model_id": model.model_id}
+        return [
+            common | {"embedding": embedding, "recognised": label}
+            for embedding, label in zip(*model.identify(bursts), strict=True)
+        ]
 
 
 def _coefficients(batch: PduBatch, index: int, model: PhysicalFingerprint) -> NDArray[np.float32]:
@@ -56,11 +85,13 @@ def _coefficients(batch: PduBatch, index: int, model: PhysicalFingerprint) -> ND
         if len(attached) != model.coefficient_count:
             raise SkyprintError(f"`coefficients` must hold {model.coefficient_count} values")
         return attached
+    return measure(model.space.link, *_waveform(batch, index, "`coefficients`, or "))
+
+
+def _waveform(batch: PduBatch, index: int, alternative: str = "") -> Waveform:
     rate, start, frame = (
         batch.value(index, key) for key in ("sample_rate", "frame_start", "frame")
     )
     if None in (rate, start, frame):
-        raise SkyprintError(
-            "a burst needs `coefficients`, or `sample_rate`, `frame_start` and `frame`"
-        )
-    return measure(model.space.link, batch.samples(index), rate, start, bytes.fromhex(frame))
+        raise SkyprintError(f"a burst needs {alternative}`sample_rate`, `frame_start` and `frame`")
+    return Waveform(batch.samples(index), rate, start, bytes.fromhex(frame))

@@ -1,0 +1,50 @@
+"""The block that saves labelled bursts for training."""
+
+import math
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+from .._native import PduBatch
+from ..errors import SkyprintError
+from ..training.recorded import Burst, FolderWriter
+from .pdu_block import PduBlock
+
+_OF_THE_SAMPLES = ("sample_rate", "frame_start", "coefficients")
+_NEEDED = ("link", "frame", "sample_rate", "frame_start")
+
+
+class burst_recorder(PduBlock):
+    """Writes each burst's samples and keys to SigMF files in `folder`, for `skyprint train`.
+
+    Once the folder's recordings reach `most_mb` megabytes, the oldest are deleted. With
+    `most_a_visit` above zero, only so many bursts of each visit of each identity are kept.
+    """
+
+    def __init__(
+        self, folder: str | PathLike[str], most_mb: float = 4000, most_a_visit: int = 0
+    ) -> None:
+        super().__init__("burst_recorder", outputs=())
+        if not folder:
+            raise SkyprintError("burst_recorder needs a folder")
+        if not 1 <= most_mb <= math.inf or most_a_visit < 0:
+            raise SkyprintError("`most_mb` must be 1 or more, and `most_a_visit` 0 or more")
+        self._writer = FolderWriter(Path(folder), most_mb * 1e6, most_a_visit)
+
+    def process(self, batch: PduBatch) -> None:
+        self._writer.write(_bursts(batch))
+
+    def stop(self) -> bool:
+        self._writer.close()
+        return super().stop()
+
+
+def _bursts(batch: PduBatch) -> Iterator[Burst]:
+    columns = zip(batch.records(), *map(batch.column, _OF_THE_SAMPLES), strict=True)
+    for index, (fields, *values) in enumerate(columns):
+        if fields.get("type", "message") == "message":
+            fields.update(zip(_OF_THE_SAMPLES, values, strict=True))
+            samples = batch.samples(index)
+            if not len(samples) or isinstance(samples, str) or None in map(fields.get, _NEEDED):
+                raise SkyprintError(f"a burst to record needs samples, and {', '.join(_NEEDED)}")
+            yield fields, samples

@@ -1,0 +1,51 @@
+"""skyprint evaluate"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .research import Data, Threads, check_writable, finite, use_threads
+
+
+def evaluate(
+    model_path: Annotated[Path, typer.Argument(metavar="MODEL", help="From skyprint train.")],
+    data: Data,
+    as_json: Annotated[bool, typer.Option("--json", help="One object, for programs.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")
+    ] = None,
+    noise_snr: Annotated[
+        float | None,
+        typer.Option(min=-30, max=200, metavar="DB", callback=finite, help="Add noise first."),
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Measure a model. Labels that it was not trained on are the rogues."""
+    if report:
+        check_writable(report, model_path, data)
+
+    from ..fingerprinting.model_file import load_model
+    from ..training import evaluation
+    from ..training.opening import open_sets
+
+    use_threads(threads)
+    model = load_model(model_path)
+    contract = model.encoder.contract
+    bursts = min(
+        open_sets(data), key=lambda s: contract.misfit(s.link, s.sample_rate, s.audio) is not None
+    )
+    result = evaluation.evaluate(model, bursts, noise_snr)
+    for note in result.notes():
+        print(note, file=sys.stderr)
+    if as_json:
+        print(json.dumps(result.figures))
+    else:
+        for name, *cells in result.table():
+            print(name.ljust(9), *(cell.rjust(15) for cell in cells))
+    if report:
+        from ..training.report import render_report
+
+        report.write_text(render_report(result), encoding="utf-8")

@@ -1,0 +1,41 @@
+"""What `train` and `evaluate` share."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import SkyprintError
+
+# Batches are small, so more threads than this only wait for each other.
+_MOST_THREADS = 8
+
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder from --record, or an .npz of arrays.")
+]
+Threads = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="CPU threads. Otherwise the cores, up to 8.")
+]
+
+
+def finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter(f"{value} is not a number")
+    return value
+
+
+def use_threads(threads: int | None) -> None:
+    import torch
+
+    share = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    torch.set_num_threads(threads or min(max(share, 1), _MOST_THREADS))
+
+
+def check_writable(path: Path, *inputs: Path) -> None:
+    """So that hours of work do not end in a failure to save."""
+    if any(path.resolve() == given.resolve() for given in inputs):
+        raise SkyprintError(f"{path} is an input: name another file to write")
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise SkyprintError(f"cannot write {path}: name a file in a folder that you can write to")

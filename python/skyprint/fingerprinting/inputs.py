@@ -1,0 +1,78 @@
+"""From bursts to a network's input. Training and the flowgraph share this code."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..links import Link
+from .carriers import TINY, moving_mean, rms, shifted_down, strongest_line
+from .choices import Form
+from .rekeying import rekey
+from .tones import BIT_RATE, tone_errors
+from .waveform import Waveform
+from .windows import InputContract, cut
+
+#: The channel that holds the carrier's frequency in Hz, where the contract tracks it.
+CARRIER = 2
+_USUAL_DEPTH = 0.9
+
+
+def network_input(contract: InputContract, bursts: Sequence[Waveform]) -> Tensor:
+    """Bursts x channels x samples."""
+    samples = cut(contract, bursts)
+    if contract.form == Form.PAPER:
+        return _channels(samples)
+    if contract.link == Link.ACARS:
+        return (_from_audio if contract.audio else _from_am)(samples, contract)
+    if not contract.tracks_carrier:
+        return _channels(samples / rms(samples))
+    frames = [burst.frame for burst in bursts]
+    samples, cycles = rekey(samples, frames) if contract.rekeyed else _level(samples)
+    return _channels(samples, cycles[:, None].expand(samples.shape) * contract.grid_rate)
+
+
+def _channels(samples: Tensor, *more: Tensor) -> Tensor:
+    parts = [samples.real, samples.imag] if samples.is_complex() else [samples]
+    return torch.stack([*parts, *more], dim=1)
+
+
+def _steady(samples: Tensor) -> Tensor:
+    """The part of an ACARS window that is past the key-up."""
+    return samples[:, samples.shape[1] * 2 // 3 :]
+
+
+def _level(samples: Tensor) -> tuple[Tensor, Tensor]:
+    cycles = strongest_line(samples)
+    samples = shifted_down(samples, cycles)
+    return samples * samples.sum(dim=1, keepdim=True).sgn().conj() / rms(samples), cycles
+
+
+def _from_audio(audio: Tensor, contract: InputContract) -> Tensor:
+    audio = audio - _steady(audio).mean(dim=1, keepdim=True)
+    audio = audio / (math.sqrt(2) * rms(_steady(audio)))
+    errors = tone_errors(audio, None, torch.ones(1), contract.lead_s, contract.grid_rate)
+    return torch.cat([_channels(audio), errors], dim=1)
+
+
+def _from_am(samples: Tensor, contract: InputContract) -> Tensor:
+    """Synchronous detection: the envelope lands in I, and AM-to-PM in Q."""
+    rate = contract.grid_rate
+    coarse = strongest_line(_steady(samples))
+    samples = shifted_down(samples, coarse)
+    # Two bits hold whole cycles of either tone.
+    per_bit = round(rate / BIT_RATE)
+    carrier = moving_mean(moving_mean(samples, per_bit), per_bit)
+    level = rms(_steady(carrier))
+    carrier = carrier / level
+    turn = carrier.roll(-1, dims=1) * carrier.conj()
+    turn[:, -1] = turn[:, -2]
+    # Before key-up there is only noise, whose phase must not read as a frequency.
+    cycles = coarse[:, None] + turn.imag / turn.real.clamp(min=0.5) / (2 * math.pi)
+
+    keyed = (carrier * carrier.conj()).real.sqrt()
+    samples = samples * carrier.conj() / (keyed * level + TINY)
+    audio = samples.real - keyed
+    errors = tone_errors(audio, samples.imag, _USUAL_DEPTH * keyed, contract.lead_s, rate)
+    return torch.cat([_channels(samples, cycles * rate), errors], dim=1)

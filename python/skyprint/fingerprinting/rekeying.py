@@ -1,0 +1,95 @@
+"""A Mode S burst as its transmitter would have sent one fixed frame.
+
+Blanking the address hides nothing, since payload and parity determine it. So the burst is split
+into what the transmitter did and what it said, and only the first is kept:
+
+    sample p of bit i  =  gain[i] * sum over k of context[i, k] * shape[k, p]
+
+`context` is a function of the bits around bit i. `shape` is found by least squares, and holds the
+pulses' width, edges, leakage and phase pull. `gain` holds droop and the phase curve. Both are
+unbiased whatever the bits were, and the burst is drawn again with the fixed frame's context. The
+preamble is the same in every frame, so it is kept as it came.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .carriers import TINY, moving_mean, rms, shifted_down, strongest_line
+from .windows import DATA_START_US, MODE_S_BITS, QUIET_US, REKEYED_US
+
+_KEPT_BITS = REKEYED_US - DATA_START_US - 1
+# Every run of three bits occurs once in each eight.
+_FIXED_SIGNS = torch.tensor([1.0, -1, 1, 1, 1, -1, -1, -1]).repeat(1, MODE_S_BITS // 8)
+_SMOOTHING_BITS = 3
+_RIDGE = 0.05
+
+
+def rekey(samples: Tensor, frames: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+    """The new burst, without its carrier, and that carrier in cycles a sample.
+
+    `samples` has a whole, even number of samples a microsecond, from `QUIET_US` before the burst.
+    """
+    batch, data_start = len(samples), QUIET_US + DATA_START_US
+    per_bit = samples.shape[1] // (data_start + MODE_S_BITS)
+    signs = _signs(frames)
+    samples = _without_dc(samples, quiet=(QUIET_US - 2) * per_bit)
+
+    # Short and long frames must give the same carrier, so only bits that both have are used.
+    chips = samples.view(batch, -1, 2, per_bit // 2)[:, data_start:][:, :_KEPT_BITS].sum(dim=3)
+    is_on = torch.stack([signs > 0, signs < 0], dim=2)
+    cycles = strongest_line((chips * is_on[:, :_KEPT_BITS]).flatten(1)) * 2 / per_bit
+    microseconds = shifted_down(samples, cycles).view(batch, -1, per_bit)
+    data = microseconds[:, data_start:]
+
+    # A frame's last bit has no neighbour to explain its end.
+    context = _context(signs) * (functional.pad(signs, (-1, 1)) != 0)[:, :, None]
+    solver = torch.linalg.solve(context.mT @ context + _RIDGE * torch.eye(8), context.mT)
+    gain = (torch.unflatten(data, 2, (2, -1)).sum(dim=3) * is_on).sum(dim=2)
+    for _ in range(2):
+        phase = moving_mean(gain, _SMOOTHING_BITS).sgn()
+        shape = _times(solver, data * phase.conj()[:, :, None])
+        pulses = _times(context, shape)
+        energy = (pulses * pulses.conj()).real.sum(dim=2)
+        gain = (data * pulses.conj()).sum(dim=2) / (energy + TINY)
+
+    redrawn = gain[:, :_KEPT_BITS, None] * _times(_context(_FIXED_SIGNS)[:, :_KEPT_BITS], shape)
+    redrawn = redrawn.flatten(1)
+    reference = redrawn.sum(dim=1, keepdim=True).sgn().conj() / rms(redrawn)
+    preamble = microseconds[:, QUIET_US - 1 : data_start].flatten(1)
+    # The first bit's pulse rings back into the end of the preamble.
+    preamble[:, -per_bit:] = 0
+    return torch.cat([preamble, redrawn], dim=1) * reference, cycles
+
+
+def _signs(frames: Sequence[bytes]) -> Tensor:
+    """+1 or -1 for each bit, and 0 past the end of a short frame."""
+    size = MODE_S_BITS // 8
+    packed = b"".join(frame[:size].ljust(size, b"\0") for frame in frames)
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8)).reshape(-1, MODE_S_BITS)
+    sent = np.arange(MODE_S_BITS) < np.array([[8 * len(frame)] for frame in frames])
+    return torch.from_numpy((2 * bits.astype(np.float32) - 1) * sent)
+
+
+def _without_dc(samples: Tensor, quiet: int) -> Tensor:
+    """So few samples give a noisy mean, so it is taken out only where it stands above the noise."""
+    offset = samples[:, :quiet].mean(dim=1, keepdim=True)
+    return samples - offset * (offset.abs() > 0.8 * rms(samples[:, :quiet]))
+
+
+def _context(signs: Tensor) -> Tensor:
+    # Before the first bit the carrier is off, as it is after a one.
+    earlier, before, now, after, later = (
+        functional.pad(signs, (2, 2), value=1).unfold(1, 5, 1).unbind(2)
+    )
+    return torch.stack(
+        [torch.ones_like(now), now, before, after, now * before, now * after, earlier, later], dim=2
+    )
+
+
+def _times(real: Tensor, values: Tensor) -> Tensor:
+    product = real @ torch.view_as_real(values).flatten(2)
+    return torch.view_as_complex(torch.unflatten(product, 2, (-1, 2)))

@@ -1,0 +1,147 @@
+"""A trained network with all that it needs to judge a burst."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .centres import Centres, Projection
+from .choices import Arch
+from .dae_dml import DaeDml
+from .drsn_bilstm import DrsnBiLstm
+from .inputs import network_input
+from .waveform import Waveform
+from .windows import InputContract
+
+#: Each takes channels, length, classes and its own options. It is a module that gives features,
+#: with `feature_count`, a `head` that gives logits, and perhaps `reconstruct`.
+NETWORKS: dict[str, Callable[..., Any]] = {Arch.DAE_DML: DaeDml, Arch.DRSN_BILSTM: DrsnBiLstm}
+# A batch of about this many samples keeps its activations in the cache.
+_SAMPLES_A_BATCH = 1 << 15
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Min-max normalisation, by the training set's range in each channel."""
+
+    low: Tensor
+    high: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return (x - self.low[:, None]) / (self.high - self.low).clamp(min=1e-20)[:, None]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Bursts to features."""
+
+    arch: str
+    options: dict[str, Any]
+    contract: InputContract
+    labels: list[str]
+    scaling: Scaling
+    network: Any
+
+    @classmethod
+    def untrained(
+        cls,
+        arch: str,
+        options: dict[str, Any],
+        contract: InputContract,
+        labels: list[str],
+        scaling: Scaling,
+    ) -> "Encoder":
+        network = NETWORKS[arch](contract.channels, contract.length, len(labels), **options)
+        return cls(arch, options, contract, labels, scaling, network.eval())
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @property
+    def batch_size(self) -> int:
+        return max(_SAMPLES_A_BATCH // self.contract.length, 1)
+
+    @torch.no_grad()
+    def features(self, inputs: Tensor) -> Tensor:
+        batches = torch.split(self.scaling(inputs), self.batch_size)
+        return torch.cat([self.network(batch.to(self.device)).cpu() for batch in batches])
+
+
+@dataclass(frozen=True)
+class Rule:
+    """When a burst is none of the trained transmitters: too far from all, or too uncertain."""
+
+    farthest: float | None = None
+    #: Where this is given, the network's own classifier names the transmitter.
+    least_probability: float | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One row for each burst."""
+
+    features: Tensor
+    #: The likeliest transmitter, as an index into the labels.
+    nearest: Tensor
+    #: Higher is more like a transmitter that the model does not know.
+    strangeness: Tensor
+    rejected: Tensor
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    encoder: Encoder
+    centres: Centres
+    projection: Projection
+    rule: Rule
+    #: For `evaluate`: the same transmitters by other features, and the bursts that were trained on.
+    baselines: dict[str, Centres]
+    trained_on: Tensor
+    #: How it was trained. Nothing depends on it.
+    history: dict[str, Any]
+
+    @cached_property
+    def model_id(self) -> str:
+        weights = self.encoder.network.state_dict() | vars(self.encoder.scaling)
+        digest = hashlib.sha256()
+        for name, tensor in sorted((weights | vars(self.projection)).items()):
+            digest.update(name.encode() + tensor.cpu().numpy().tobytes())
+        return f"{self.encoder.arch}-{digest.hexdigest()[:12]}"
+
+    @cached_property
+    def embedding_variance(self) -> NDArray[np.float32]:
+        return self.projection.variance.float().numpy()
+
+    @torch.inference_mode()
+    def identify(self, bursts: Sequence[Waveform]) -> tuple[NDArray[np.float32], list[str | None]]:
+        """Each burst's embedding, and its transmitter's label unless it is rejected."""
+        encoder, size = self.encoder, self.encoder.batch_size
+        batches = (bursts[first : first + size] for first in range(0, len(bursts), size))
+        features = torch.cat(
+            [encoder.features(network_input(encoder.contract, b)) for b in batches]
+        )
+        reading = self.judge(features)
+        answers = zip(reading.nearest.tolist(), reading.rejected.tolist(), strict=True)
+        labels = [None if rejected else encoder.labels[nearest] for nearest, rejected in answers]
+        return self.projection(features).numpy(), labels
+
+    @torch.no_grad()
+    def judge(self, features: Tensor) -> Reading:
+        distances = self.centres.distances(features)
+        nearest, strangeness = self.centres.likeliest(distances), distances.amin(dim=1)
+        farthest = torch.inf if self.rule.farthest is None else self.rule.farthest
+        accepted = strangeness <= farthest
+        if self.rule.least_probability is not None:
+            logits = self.encoder.network.head(features.to(self.encoder.device)).cpu()
+            probability, nearest = logits.double().softmax(dim=1).max(dim=1)
+            accepted &= probability >= self.rule.least_probability
+            if self.rule.farthest is None:
+                strangeness = 1 - probability
+        return Reading(features, nearest, strangeness, ~accepted)

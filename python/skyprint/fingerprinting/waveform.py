@@ -1,0 +1,14 @@
+"""One burst, as a PDU or a data set holds it."""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+
+class Waveform(NamedTuple):
+    #: Complex, or real for audio.
+    samples: NDArray[Any]
+    sample_rate: float
+    frame_start: float
+    #: Empty where it is not known.
+    frame: bytes = b""

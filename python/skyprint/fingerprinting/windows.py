@@ -1,0 +1,124 @@
+"""What a network expects of its input, and the cutting of bursts to fit it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..links import Link
+from .choices import Form
+from .tones import HARMONICS
+from .waveform import Waveform
+
+#: The rates at which `acars_receiver` delivers a channel. Its filter is the same at all of them.
+CHANNEL_RATES = (24e3, 26.5e3)
+CHANNEL_RATE = 25e3
+MODE_S_BITS = 112
+#: The silence before a Mode S burst that is read, and the first bit of its data block.
+QUIET_US, DATA_START_US = 6, 8
+#: What is kept of a re-keyed burst: from 1 us before it, to the last bit but one of a short frame.
+REKEYED_US = 64
+
+_SAME_RATE = 1e-3
+_OVERSAMPLED: dict[str, float] = {Link.ADSB: 20e6, Link.ACARS: 200e3}
+_PHASES = 256
+
+
+@dataclass(frozen=True)
+class InputContract:
+    form: Form
+    #: `adsb`, `acars`, any other name, or empty where the training data did not say.
+    link: str
+    sample_rate: float
+    audio: bool
+    #: How long before the frame's start the window begins, and its length in samples.
+    lead_s: float
+    length: int
+
+    @property
+    def rekeyed(self) -> bool:
+        return self.form == Form.HIDDEN and self.link == Link.ADSB
+
+    @property
+    def tracks_carrier(self) -> bool:
+        """Whether the carrier is taken out of I and Q, and given as a third channel."""
+        return self.form != Form.PAPER and self.link in tuple(Link) and not self.audio
+
+    @property
+    def channels(self) -> int:
+        waveform = 1 if self.audio else 2 + self.tracks_carrier
+        has_tones = self.form != Form.PAPER and self.link == Link.ACARS
+        return waveform + has_tones * 2 * (HARMONICS + (not self.audio))
+
+    @property
+    def grid_rate(self) -> float:
+        """The rate of the network's samples."""
+        return self.length / REKEYED_US * 1e6 if self.rekeyed else self.sample_rate
+
+    def misfit(self, link: str, sample_rate: float, audio: bool) -> str | None:
+        """Why such bursts cannot be given to this model, if they cannot."""
+        if self.link and link and link != self.link:
+            return f"was trained on {self.link}, not {link}"
+        if audio != self.audio:
+            return f"was trained on {'audio, not IQ' if self.audio else 'IQ, not audio'}"
+        rates = (common_rate(link or self.link, rate) for rate in (sample_rate, self.sample_rate))
+        if not math.isclose(*rates, rel_tol=_SAME_RATE):
+            return f"was trained at {self.sample_rate:,.0f} S/s, not {sample_rate:,.0f} S/s"
+        return None
+
+
+def common_rate(link: str, sample_rate: float) -> float:
+    is_channel = link == Link.ACARS and CHANNEL_RATES[0] <= sample_rate <= CHANNEL_RATES[1]
+    return CHANNEL_RATE if is_channel else sample_rate
+
+
+def cut(contract: InputContract, bursts: Sequence[Waveform]) -> Tensor:
+    """Each burst's window, at the network's own instants. What a burst lacks of it is zero.
+
+    A burst to be re-keyed is cut whole, with the silence before it.
+    """
+    lead_s, count, rate = contract.lead_s, contract.length, contract.grid_rate
+    if contract.rekeyed:
+        lead_s = QUIET_US * 1e-6
+        count = (QUIET_US + DATA_START_US + MODE_S_BITS) * count // REKEYED_US
+    steps = np.array([burst.sample_rate / rate for burst in bursts])
+    starts = np.array([burst.frame_start - lead_s * burst.sample_rate for burst in bursts])
+    oversampled = rate >= _OVERSAMPLED.get(contract.link, 0)
+    if not contract.rekeyed and (oversampled or contract.form == Form.PAPER) and (steps == 1).all():
+        return _slices(bursts, np.rint(starts), count, contract.audio)
+
+    taps = 2 if oversampled else 8
+    firsts = np.floor(starts) - (taps // 2 - 1)
+    span = math.ceil(count * steps.max()) + taps + 2
+    samples = _slices(bursts, firsts, span, contract.audio)
+    positions = (starts % 1)[:, np.newaxis] + steps[:, np.newaxis] * np.arange(count)
+    fine = (positions * _PHASES + 0.5).astype(np.int64)
+    windows = (fine // _PHASES + span * np.arange(len(bursts))[:, np.newaxis]).ravel()
+    around = samples.flatten().unfold(0, taps, 1).index_select(0, torch.from_numpy(windows))
+    weights = _lanczos(taps).index_select(0, torch.from_numpy(fine.ravel() & _PHASES - 1))
+    return ((around * weights) @ torch.ones(taps, dtype=around.dtype)).view(fine.shape)
+
+
+def _slices(
+    bursts: Sequence[Waveform], firsts: NDArray[np.float64], count: int, audio: bool
+) -> Tensor:
+    samples = np.zeros((len(bursts), count), np.float32 if audio else np.complex64)
+    for row, burst, first in zip(samples, bursts, firsts.astype(int).tolist(), strict=True):
+        room = row[max(-first, 0) :]
+        held = burst.samples[max(first, 0) :][: len(room)]
+        room[: len(held)] = held
+    torch.from_numpy(samples.view(np.float32)).nan_to_num_(0, 0, 0)
+    return torch.from_numpy(samples)
+
+
+@lru_cache
+def _lanczos(taps: int) -> Tensor:
+    """One row of interpolation weights for each fraction of a sample."""
+    distance = torch.arange(taps) - (taps // 2 - 1) - torch.arange(_PHASES)[:, None] / _PHASES
+    weights = distance.sinc() * (distance / (taps // 2)).sinc()
+    return weights / weights.sum(dim=1, keepdim=True)

@@ -1,0 +1,1 @@
+"""From labelled bursts to a trained model, and how good it is."""

@@ -1,0 +1,99 @@
+"""A set of labelled bursts. Only its index is in memory: samples are read when they are wanted."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..fingerprinting.waveform import Waveform
+
+#: A visit is numbered within its label. `frame` is empty where it is not known.
+INDEX = np.dtype(
+    [
+        ("row", "i8"),
+        ("label", "O"),
+        ("visit", "i8"),
+        ("sample_rate", "f8"),
+        ("frame_start", "f8"),
+        ("frame", "O"),
+        ("frequency_hz", "f8"),
+        ("snr_db", "f4"),
+    ]
+)
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class BurstSet:
+    #: Empty where the data does not say.
+    link: str
+    sample_rate: float
+    audio: bool
+    index: NDArray[Any]
+    #: The samples of the burst with this `row`.
+    samples_of: Callable[[int], NDArray[Any]]
+    #: The length of every burst, for arrays.
+    length: int | None = None
+    #: How many bursts were left out, by reason.
+    excluded: Counter[str] = field(default_factory=Counter)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, which: Any) -> "BurstSet":
+        return replace(self, index=self.index[which])
+
+    @property
+    def kind(self) -> str:
+        return f"{self.link} {'audio' if self.audio else 'IQ'} at {self.sample_rate:,.0f} S/s"
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted(set(self.index["label"]))
+
+    @property
+    def frames_known(self) -> bool:
+        return all(self.index["frame"])
+
+    def classes(self, labels: Sequence[str]) -> NDArray[np.int64]:
+        """Each burst's place in `labels`, or -1."""
+        place = {label: number for number, label in enumerate(labels)}
+        return np.array([place.get(label, -1) for label in self.index["label"]], np.int64)
+
+    def by_label(self) -> list[NDArray[np.int64]]:
+        """The positions of each label's bursts, in order."""
+        classes = self.classes(self.labels)
+        return np.split(classes.argsort(kind="stable"), np.bincount(classes).cumsum()[:-1])
+
+    def sample(self, most_a_label: int, rng: np.random.Generator) -> "BurstSet":
+        """In random order."""
+        kept = np.concatenate([rng.permutation(own)[:most_a_label] for own in self.by_label()])
+        return self[rng.permutation(kept)]
+
+    def waveforms(self) -> list[Waveform]:
+        columns = self.index[["row", "sample_rate", "frame_start", "frame"]].tolist()
+        return [Waveform(self.samples_of(row), *rest) for row, *rest in columns]
+
+    def batches(self, size: int = _BATCH) -> Iterator["BurstSet"]:
+        return (self[first : first + size] for first in range(0, len(self), size))
+
+    def digests(self) -> NDArray[np.int64]:
+        """By which a burst is known again, in whatever file it turns up."""
+        hashes = (hashlib.sha1(self.samples_of(row).data) for row in self.index["row"].tolist())
+        return np.frombuffer(b"".join(each.digest()[:8] for each in hashes), np.int64).copy()
+
+    def with_noise(self, snr_db: tuple[float, float], seed: Sequence[int]) -> "BurstSet":
+        """White noise in every sample, at an SNR in this range against each burst's mean power."""
+
+        def noisy(row: int) -> NDArray[Any]:
+            samples, rng = self.samples_of(row), np.random.default_rng([*seed, row])
+            values = samples.view(np.float32)
+            level = np.sqrt(np.square(values).mean() * 10 ** (-rng.uniform(*snr_db) / 10))
+            noise = rng.standard_normal(len(values), np.float32) * np.float32(level)
+            return (values + noise).view(samples.dtype)
+
+        return replace(self, samples_of=noisy)

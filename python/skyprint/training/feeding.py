@@ -1,0 +1,71 @@
+"""Bursts as training sees them: with noise added, and their carriers moved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..fingerprinting.choices import Form
+from ..fingerprinting.inputs import CARRIER, network_input
+from ..fingerprinting.trained import Encoder, Scaling
+from ..fingerprinting.windows import InputContract
+from ..links import Link
+from .bursts import BurstSet
+from .settings import Settings
+
+# A few visits do not show how far a carrier moves, and a network would learn them by heart.
+_CARRIER_BETWEEN_VISITS_HZ: dict[str, float] = {Link.ADSB: 2600, Link.ACARS: 130}
+_SCALING_BURSTS = 200
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    noise_snr_db: tuple[float, float] | None = None
+    carrier_jitter_hz: float = 0
+
+    @classmethod
+    def in_training(cls, settings: Settings, contract: InputContract) -> "Disturbance":
+        jitter_hz = settings.carrier_jitter_hz
+        if jitter_hz is None:
+            jitter_hz = _CARRIER_BETWEEN_VISITS_HZ.get(contract.link, 0)
+        return cls(settings.noise_snr_db, jitter_hz if contract.tracks_carrier else 0)
+
+    @classmethod
+    def in_validation(cls, settings: Settings) -> "Disturbance":
+        return cls(settings.noise_snr_db if settings.noisy_validation else None)
+
+    def noisy(self, data: BurstSet, seed: Sequence[int]) -> BurstSet:
+        return data.with_noise(self.noise_snr_db, seed) if self.noise_snr_db else data
+
+    def shifts_hz(self, data: BurstSet, seed: Sequence[int]) -> NDArray[np.float64]:
+        rng = np.random.default_rng([*seed, data.index["row"][0], 1])
+        return rng.normal(0, self.carrier_jitter_hz, len(data))
+
+    def inputs(
+        self, data: BurstSet, contract: InputContract, seed: Sequence[int], noise: bool = True
+    ) -> Tensor:
+        """The same seed moves the carriers alike, with the noise or without."""
+        inputs = network_input(contract, (self.noisy(data, seed) if noise else data).waveforms())
+        if self.carrier_jitter_hz:
+            inputs[:, CARRIER] += torch.from_numpy(self.shifts_hz(data, seed))[:, None]
+        return inputs
+
+    def features(self, data: BurstSet, encoder: Encoder, seed: Sequence[int]) -> Tensor:
+        inputs = (self.inputs(batch, encoder.contract, seed) for batch in data.batches())
+        return torch.cat([encoder.features(batch) for batch in inputs])
+
+
+def fit_scaling(data: BurstSet, contract: InputContract, seed: int) -> Scaling:
+    """The paper has one range for I and Q. Otherwise each channel has its own."""
+    lows, highs = [], []
+    for batch in data.sample(_SCALING_BURSTS, np.random.default_rng(seed)).batches():
+        inputs = network_input(contract, batch.waveforms())
+        lows.append(inputs.amin(dim=(0, 2)))
+        highs.append(inputs.amax(dim=(0, 2)))
+    low, high = torch.stack(lows).amin(dim=0), torch.stack(highs).amax(dim=0)
+    if contract.form == Form.PAPER:
+        return Scaling(low.min().expand_as(low), high.max().expand_as(high))
+    return Scaling(low, high)
