@@ -1,0 +1,1 @@
+"""Which Internet devices have the same user."""

@@ -1,0 +1,94 @@
+"""Compares two devices directly: what they have in common, and how unusual that is."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..graph import Floats, Neighbours, Nodes, overlap, unordered
+from .facets import Facet, log_counts
+
+# Few enough that every combination of them can be counted.
+_CORE = (
+    "block",
+    "subnet",
+    "as",
+    "domain",
+    "location",
+    "software",
+    *(f"version {n}" for n in range(3)),
+)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Evidence:
+    def __init__(self, facets: Mapping[str, Facet], lookalikes: list[Neighbours]) -> None:
+        single = {name: f for name, f in facets.items() if f.values.shape[1] == 1}
+        self._sets = [facet for name, facet in facets.items() if name not in single]
+        self._values = np.hstack([facet.values for facet in single.values()])
+        self._log_count = np.hstack([facet.log_count for facet in single.values()])
+        self._core = [column for column, name in enumerate(single) if name in _CORE]
+        self._crowds: dict[int, NDArray[np.float16]] = {}
+        self._lookalikes = lookalikes
+        self._core_values = self._values[:, self._core]
+        self._twins = self._crowd(2 ** len(self._core) - 1).astype(np.float32)
+
+    def __call__(self, a: Nodes, b: Nodes) -> Floats:
+        left, right = self._values[a], self._values[b]
+        both = (left != 0) & (right != 0)
+        equal = (left == right) & both
+        columns = [
+            2 * equal.astype(np.float32) - both,
+            unordered(self._log_count[a], self._log_count[b]),
+            unordered(self._twins[a], self._twins[b]),
+            self._crowd_of_pair(a, equal[:, self._core]),
+        ]
+        for facet in self._sets:
+            shared = facet.shared(a, b)
+            rarest = (shared / (1 + facet.log_count[a])).max(1)
+            columns += [
+                rarest,
+                shared.sum(1),
+                (facet.values[a, 0] != 0) & (facet.values[b, 0] != 0),
+            ]
+        for edges in self._lookalikes:
+            columns.append(self._common_neighbours(edges, a, b))
+        (fit_a, pull_a), (fit_b, pull_b) = self._fit(a, b), self._fit(b, a)
+        columns += [unordered(fit_a, fit_b), unordered(pull_a, pull_b)]
+        return np.column_stack(columns).astype(np.float32)
+
+    def _crowd_of_pair(self, a: Nodes, equal: NDArray[np.bool_]) -> Floats:
+        """The logarithm of the number of devices that share all that the pair shares."""
+        patterns = equal @ (1 << np.arange(equal.shape[1]))
+        result = np.empty(len(a), np.float32)
+        for pattern in np.unique(patterns):
+            these = patterns == pattern
+            result[these] = self._crowd(int(pattern))[a[these]]
+        return result
+
+    def _crowd(self, pattern: int) -> NDArray[np.float16]:
+        if pattern not in self._crowds:
+            key = np.zeros(len(self._values), np.uint64)
+            for bit, column in enumerate(self._core):
+                if pattern >> bit & 1:
+                    key = key * _MIXER + self._values[:, column]
+            self._crowds[pattern] = log_counts(key).astype(np.float16)
+        return self._crowds[pattern]
+
+    @staticmethod
+    def _common_neighbours(edges: Neighbours, a: Nodes, b: Nodes) -> Floats:
+        left, right = edges.weight[a], edges.weight[b]
+        cosine = overlap(edges.index[a], left, edges.index[b], right) / np.sqrt(
+            np.square(left).sum(1) * np.square(right).sum(1) + 1e-12
+        )
+        return np.column_stack([cosine, np.log(cosine + 1e-3)])
+
+    def _fit(self, end: Nodes, other: Nodes) -> tuple[Floats, Floats]:
+        """The share of this end's lookalikes that have its own values, and the other end's."""
+        edges = self._lookalikes[0]
+        theirs, weight = self._core_values[edges.index[end]], edges.weight[end, None, :]
+        own, others = (
+            np.sqrt(weight @ (theirs == self._core_values[x, None]).astype(np.float32))[:, 0]
+            for x in (end, other)
+        )
+        return own, others

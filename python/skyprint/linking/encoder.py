@@ -1,0 +1,79 @@
+"""One view's embedding: its features, then two rounds of GraphSAGE on its graph."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.nn import GATConv, GCNConv, SAGEConv, TransformerConv
+
+from .graph import Nodes, View
+from .settings import Convolution
+
+_LAYERS = 2
+_SAMPLED_NEIGHBOURS = 3
+_NEGATIVES = 5
+_CONVOLUTIONS: dict[str, Callable[[int], nn.Module]] = {
+    "sage": lambda width: SAGEConv(width, width),
+    "gcn": lambda width: GCNConv(width, width),
+    "gat": lambda width: GATConv(width, width // 2, heads=2),
+    "unimp": lambda width: TransformerConv(width, width // 2, heads=2, beta=True),
+}
+
+
+class ViewEncoder(nn.Module):
+    def __init__(self, feature_count: int, width: int, convolution: Convolution) -> None:
+        super().__init__()
+        self.embedding = nn.Linear(feature_count, width)
+        self.layers = nn.ModuleList(
+            _CONVOLUTIONS[convolution](width) for _ in range(_LAYERS * (convolution != "none"))
+        )
+        # GCN also reads the degrees of the farthest nodes.
+        self._hops = len(self.layers) + (convolution == "gcn")
+
+    def forward(
+        self, view: View, nodes: Nodes, salt: int, rng: np.random.Generator | None = None
+    ) -> Tensor:
+        """With `rng`, a few neighbours stand for all, so a step costs the same on any graph."""
+        members, edges = _surroundings(view, nodes, self._hops, rng)
+        hidden = self.embedding(torch.from_numpy(view.features(members, salt)))
+        for depth, layer in enumerate(self.layers):
+            hidden = layer(functional.leaky_relu(hidden, 0.2) if depth else hidden, edges)
+        return hidden[torch.from_numpy(np.searchsorted(members, nodes))]
+
+
+def sampled_neighbours(view: View, nodes: Nodes, count: int, rng: np.random.Generator) -> Nodes:
+    """For each node, `count` draws by weight. A node with no edge draws itself."""
+    bounds = view.edges.weight[nodes].cumsum(1)
+    draws = rng.random((len(nodes), count), np.float32) * bounds[:, -1:]
+    places = (bounds[:, None, :] < draws[:, :, None]).sum(2)
+    return view.edges.index[nodes[:, None], places]
+
+
+def neighbour_loss(nodes: Tensor, neighbours: Tensor) -> Tensor:
+    """GraphSAGE's loss: a node is like its neighbour, and unlike those of other, random nodes."""
+    others = torch.stack([neighbours.roll(shift + 1, 0) for shift in range(_NEGATIVES)])
+    near, far = (nodes * neighbours).sum(-1), (nodes * others).sum(-1)
+    return -(functional.logsigmoid(near) + functional.logsigmoid(-far).sum(0)).mean()
+
+
+def _surroundings(
+    view: View, nodes: Nodes, hops: int, rng: np.random.Generator | None
+) -> tuple[Nodes, Tensor]:
+    """The nodes within reach, in order, and the edges among them by their places in that list."""
+    reached = np.zeros(len(view.edges.index), bool)
+    reached[nodes] = True
+    frontier = np.flatnonzero(reached)
+    edges = [np.empty((2, 0), np.int64)]
+    for _ in range(hops):
+        sources = (
+            sampled_neighbours(view, frontier, _SAMPLED_NEIGHBOURS, rng)
+            if rng
+            else view.edges.index[frontier]
+        )
+        targets = np.broadcast_to(frontier[:, None], sources.shape)
+        edges.append(np.stack([sources, targets])[:, sources != targets])
+        frontier = np.unique(sources[~reached[sources]])
+        reached[frontier] = True
+    return np.flatnonzero(reached), torch.from_numpy((np.cumsum(reached) - 1)[np.hstack(edges)])

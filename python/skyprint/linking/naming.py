@@ -1,0 +1,103 @@
+"""From pair scores to the likely owner of a node, or none of the known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .graph import Floats, Graph, Names, Neighbours, Nodes
+from .labels import masked
+from .network import Network
+from .settings import Settings
+from .training import descend
+
+_CANDIDATES = 12
+_CLUES = 7
+_ROUNDS = 4
+_NODES_A_ROUND = 1000
+_STEPS = 200
+_NEVER = -1e4
+
+
+@dataclass(frozen=True)
+class _Ballot:
+    """Nodes x candidates. A candidate is a labelled neighbour, and speaks for its owner."""
+
+    candidates: Nodes
+    #: Each owner stands once.
+    standing: Tensor
+    clues: Tensor
+
+
+def _ballot(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> _Ballot:
+    edges = [*graph.lookalikes, *(view.edges for view in graph.views.values())]
+    index = np.hstack([each.index[nodes] for each in edges])
+    weight = np.hstack([each.weight[nodes] * 0.01**rank for rank, each in enumerate(edges)])
+    weight *= labels[index] != 0
+    near = Neighbours.strongest(nodes, index, weight, _CANDIDATES)
+    present = near.weight > 0
+    odds = np.zeros(present.shape, np.float32)
+    odds[present] = network.judge(graph, labels, nodes[present.nonzero()[0]], near.index[present])
+
+    owners = labels[near.index]
+    together = (owners[:, :, None] == owners[:, None, :]) & present[:, None, :]
+    count = together.sum(2).clip(min=1)
+    _, owner_of, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    clues = [
+        np.where(together, odds[:, None, :], -20).max(2) / 3,
+        (together * odds[:, None, :]).sum(2) / count / 3,
+        np.where(~together & present[:, None, :], odds[:, None, :], -6).max(2) / 3,
+        np.log(count),
+        np.log(sizes[owner_of[near.index]]) - 2,
+        3 * np.sqrt((together * near.weight[:, None, :]).sum(2)),
+        np.broadcast_to(3 * near.weight.sum(1, keepdims=True), present.shape),
+    ]
+    first = present & (together.argmax(2) == np.arange(present.shape[1]))
+    return _Ballot(near.index, torch.from_numpy(first), torch.from_numpy(np.dstack(clues)).float())
+
+
+class Namer(nn.Module):
+    """A choice among the candidates' owners, a known owner that is not among them, and none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.candidate = nn.Sequential(nn.Linear(_CLUES, 16), nn.GELU(), nn.Linear(16, 1))
+        self.elsewhere = nn.Parameter(torch.tensor(-2.0))
+
+    def forward(self, clues: Tensor, standing: Tensor) -> Tensor:
+        odds = self.candidate(clues)[..., 0].masked_fill(~standing, _NEVER)
+        return functional.pad(torch.cat([odds, self.elsewhere.expand(len(odds), 1)], 1), (0, 1))
+
+    @torch.no_grad()
+    def name(
+        self, network: Network, graph: Graph, labels: Names, nodes: Nodes
+    ) -> tuple[Nodes, Floats]:
+        """For each node, a labelled node of the same owner or -1, and the chance that it is so."""
+        ballot = _ballot(network, graph, labels, nodes)
+        chances = self(ballot.clues, ballot.standing).softmax(1).numpy()
+        chances[:, -2] = 0
+        choices = np.pad(ballot.candidates, [(0, 0), (0, 2)], constant_values=-1)
+        return choices[np.arange(len(nodes)), chances.argmax(1)], chances.max(1)
+
+
+def train_namer(network: Network, graph: Graph, labels: Names) -> Namer:
+    """Learns how sure to be, by naming nodes whose labels it has hidden."""
+    rng, usual = np.random.default_rng(network.settings.seed), Settings()
+    rounds = []
+    for _ in range(max(_ROUNDS, min(_NODES_A_ROUND // np.count_nonzero(labels), 40))):
+        visible, hidden = masked(labels, rng, usual.mask_share, usual.stranger_share)
+        nodes = rng.permutation(hidden)[:_NODES_A_ROUND]
+        ballot = _ballot(network, graph, visible, nodes)
+        right = ballot.standing.numpy() & (visible[ballot.candidates] == labels[nodes, None])
+        known = np.isin(labels[nodes], visible)
+        answers = torch.from_numpy(np.column_stack([right, known, ~known]).argmax(1))
+        rounds.append((ballot.clues, ballot.standing, answers))
+    clues, standing, answers = map(torch.cat, zip(*rounds, strict=True))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(network.settings.seed)
+        namer = Namer()
+    losses = (functional.cross_entropy(namer(clues, standing), answers) for _ in range(_STEPS))
+    descend(namer, losses, _STEPS)
+    return namer

@@ -1,0 +1,105 @@
+"""Trains the network on whatever labels there are."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..errors import SkyprintError
+from .encoder import neighbour_loss, sampled_neighbours
+from .graph import PLAIN, Graph, Names
+from .labels import masked
+from .network import Network, evidence_of
+from .pairs import Pairs, best_threshold, can_pair, draw_pairs
+from .settings import Settings
+from .transformer import contrastive_loss, distance
+
+_PEAK_RATE = 0.01
+_WEIGHT_DECAY = 0.1
+# Evidence such as counts can single out the owners in training, so the head is kept simple.
+_HEAD_DECAY = 2.0
+_NEIGHBOUR_LOSS_WEIGHT = 0.01
+_NEIGHBOUR_LOSS_NODES = 48
+_SURVEY_ROUNDS = 12
+
+
+def train(
+    graph: Graph,
+    labels: Names,
+    settings: Settings,
+    progress: Callable[[int], None] = lambda step: None,
+) -> Network:
+    if not can_pair(labels[labels != 0]):
+        raise SkyprintError("training needs at least two owners, and two nodes of one of them")
+    rng = np.random.default_rng(settings.seed)
+
+    def lesson() -> tuple[Names, Pairs]:
+        visible, hidden = masked(labels, rng, settings.mask_share, settings.stranger_share)
+        # With very few labels any pair must do. Its own labels are withheld all the same.
+        nodes = hidden if can_pair(labels[hidden]) else np.flatnonzero(labels)
+        return visible, draw_pairs(labels, nodes, settings.batch, rng)
+
+    survey = [lesson() for _ in range(_SURVEY_ROUNDS)]
+    evidence = torch.cat([evidence_of(graph, seen, p.a, p.b, settings) for seen, p in survey])
+    views = {name: v.features(np.arange(1), PLAIN).shape[1] for name, v in graph.views.items()}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        network = Network(settings, views, evidence.shape[1])
+        if settings.evidence:
+            network.standardised.fit(evidence)
+        losses = (_loss(network, graph, *lesson(), rng) for _ in range(settings.steps))
+        descend(network, losses, settings.steps, progress)
+    scores = np.concatenate([network.score(graph, seen, p.a, p.b) for seen, p in survey])
+    network.threshold.fill_(best_threshold(scores, np.concatenate([p.same for _, p in survey])))
+    return network
+
+
+def descend(
+    module: torch.nn.Module,
+    losses: Iterable[Tensor],
+    steps: int,
+    progress: Callable[[int], None] = lambda step: None,
+) -> None:
+    """A step of Adam for each loss, at a rate that rises quickly and falls to nothing."""
+    decaying: defaultdict[float, list[Tensor]] = defaultdict(list)
+    for name, values in module.named_parameters():
+        decaying[_HEAD_DECAY if name.startswith("head.") else _WEIGHT_DECAY].append(values)
+    groups = [{"params": each, "weight_decay": decay} for decay, each in decaying.items()]
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    for step, loss in enumerate(losses, 1):
+        share = step / (steps + 1)
+        for group in optimiser.param_groups:
+            group["lr"] = _PEAK_RATE * min(10 * share, 1 - share)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        progress(step)
+    module.eval()
+
+
+def _loss(
+    network: Network, graph: Graph, visible: Names, pairs: Pairs, rng: np.random.Generator
+) -> Tensor:
+    salt = 2 * int(rng.integers(2**62)) + 1
+    # Unlabelled nodes teach the views too, through their edges.
+    anchors = rng.integers(len(graph), size=_NEIGHBOUR_LOSS_NODES)
+    nearby = [sampled_neighbours(graph.views[v], anchors, 1, rng)[:, 0] for v in network.views]
+    groups = [np.concatenate([pairs.a, pairs.b]), anchors, *nearby]
+    embedded = network.embed(graph, np.concatenate(groups), salt, rng)
+    ends, anchored, *neighbours = embedded.split_with_sizes([len(group) for group in groups])
+    graph_loss = torch.stack(
+        [neighbour_loss(anchored[:, v], near[:, v]) for v, near in enumerate(neighbours)]
+    ).mean()
+
+    question = graph, visible, pairs.a, pairs.b
+    distances = distance(network.represent(*question, ends, salt))
+    log_odds = network.log_odds(distances, evidence_of(*question, network.settings))
+    same = torch.from_numpy(pairs.same)
+    return (
+        contrastive_loss(distances, same)
+        + _NEIGHBOUR_LOSS_WEIGHT * graph_loss
+        + functional.binary_cross_entropy_with_logits(log_odds, same.float())
+    )
