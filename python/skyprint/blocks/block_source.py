@@ -43,6 +43,10 @@ class BlockSource(gr.sync_block):
         self._tags = tags
         self._rest: NDArray[Any] = np.empty((len(outputs), 0))
 
+    def finish(self) -> None:
+        """Ends the stream early, as running out would."""
+        self._blocks = iter(())
+
     def work(self, _: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> int:
         while self._rest.shape[1] == 0:
             block = next(self._blocks, None)

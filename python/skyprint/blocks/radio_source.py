@@ -56,6 +56,10 @@ class radio_source(gr.sync_block):
         """Ends the stream as the end of a file would, so that all in flight is delivered."""
         self._is_finishing = True
 
+    def samples_played(self) -> int:
+        """Only while the flowgraph runs."""
+        return int(self.nitems_written(0))
+
     def stop(self) -> bool:
         self.radio.close()
         return True

@@ -54,6 +54,10 @@ class recording_source(gr.hier_block2):
         for port in range(len(outputs)):
             self.connect((self._reader, port), (self, port))
 
+    def finish(self) -> None:
+        """Ends the stream early, as the end of the file would."""
+        self._reader.finish()
+
     def samples_played(self) -> int:
         """Only while the flowgraph runs."""
         return int(self._reader.nitems_written(0))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..errors import SkyprintError
 from ..radios.channel import Opened, Uplink
-from ..radios.finding import device_string, find_radios, why_not_usable
+from ..radios.finding import device_string, find_radios, pinned, why_not_usable
 from ..radios.tuning import AUTOMATIC, MODELS, Tuning, device_arguments, gain_stages
 
 _BUFFER_ITEMS = 1 << 18
@@ -76,9 +76,9 @@ def _open(device: str) -> tuple[Any, dict[str, str]]:
     if not found:
         cause = why_not_usable(arguments.get("driver", ""))
         raise SkyprintError(cause or "no such radio is connected; `skyprint doctor` lists them")
-    arguments |= {key: found[0][key] for key in ("driver", "serial") if found[0].get(key)}
+    arguments |= pinned(found[0])
     try:
-        return soapy.source(device_string(arguments), "fc32", 1), arguments
+        return soapy.source(device_string(arguments), "fc32", 1, "", "", [""], [""]), arguments
     except RuntimeError as error:
         raise SkyprintError(why_not_usable(arguments["driver"]) or str(error)) from error
 

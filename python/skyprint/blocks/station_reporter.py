@@ -28,7 +28,7 @@ class station_reporter(PduBlock):
         super().__init__("station_reporter")
         if link not in tuple(Link):
             raise SkyprintError(f"the link is adsb or acars, not {link!r}")
-        self._summary = Summary(Link(link), station)
+        self.summary = Summary(Link(link), station)
         self._watched = watched
         self._lock = threading.Lock()
         self._stopped = threading.Event()
@@ -47,11 +47,11 @@ class station_reporter(PduBlock):
     def process(self, batch: PduBatch) -> None:
         records = batch.records()
         with self._lock:
-            self._summary.add([each for each in records if each.get("type") == "message"])
+            self.summary.add([each for each in records if each.get("type") == "message"])
             for index, record in enumerate(records):
                 kind = record.get("type")
                 if kind != "message":
-                    self._summary.alerts += kind == "alert"
+                    self.summary.alerts += kind == "alert"
                     is_evidence = kind == "fingerprint" and record.get("incident")
                     changes = {"type": "evidence"} if is_evidence else {}
                     self._publish(OUT, batch.extended(index, changes))
@@ -63,10 +63,10 @@ class station_reporter(PduBlock):
                     self._report(has_ended=False)
 
     def _report(self, has_ended: bool) -> None:
-        health = self._summary.health() | _counters_of(list(self._watched()))
+        health = self.summary.health() | _counters_of(list(self._watched()))
         if has_ended:
             health["state"] = "stopped" if "radio" in health else "finished"
-        for record in (health, *self._summary.take_aircraft()):
+        for record in (health, *self.summary.take_aircraft()):
             self._publish(OUT, make_pdu(record))
 
 

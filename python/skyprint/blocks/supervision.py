@@ -20,12 +20,15 @@ from ..errors import SkyprintError
 _POLL_S = 0.1
 _INTERRUPT_AFTER_S = 0.5
 _EXIT_AFTER_S = 3.0
-_STOP_WITHIN_S = 2.0
 
 _handled = threading.Event()
 
 
-def run(flowgraph: gr.top_block, on_tick: Callable[[], None] | None = None) -> None:
+def run(
+    flowgraph: gr.top_block,
+    on_tick: Callable[[], None] | None = None,
+    stop_within_s: float = 2.0,
+) -> None:
     """Runs a flowgraph to its end. Raises SkyprintError if a block fails, and heeds Ctrl-C."""
     finished = threading.Event()
 
@@ -44,7 +47,7 @@ def run(flowgraph: gr.top_block, on_tick: Callable[[], None] | None = None) -> N
             _handled.set()
         if not finished.is_set():
             flowgraph.stop()
-            finished.wait(_STOP_WITHIN_S)
+            finished.wait(stop_within_s)
             _native.take_failure()
     if failure:
         raise SkyprintError(_without_our_type(failure))

@@ -7,6 +7,7 @@ import typer
 from ..errors import SkyprintError
 from ..links import Link
 from . import options
+from .reception import Reception, with_reception
 
 _LOWEST_RADIO_HZ = 1e6
 
@@ -18,21 +19,15 @@ def radio_frequency(text: str) -> float:
     return hertz
 
 
+@with_reception
 def acars(
-    source: options.Source,
-    holds: options.SampleFormat = None,
-    rate: options.Rate = None,
-    start_time: options.StartTime = None,
-    json: options.Json = False,
-    output: options.Outputs = None,
-    decode_only: options.DecodeOnly = False,
-    station: options.Station = "",
+    asked: Reception,
     center: Annotated[
         float | None,
         typer.Option(
             parser=radio_frequency,
             metavar="HZ",
-            help="The IQ's centre frequency. With it, every 25 kHz channel in the band is decoded.",
+            help="The middle of the IQ. Every 25 kHz channel in the band is then decoded.",
         ),
     ] = None,
     channel: Annotated[
@@ -42,20 +37,21 @@ def acars(
 ) -> None:
     """Decode and verify VHF ACARS, from IQ or AM audio."""
     from ..blocks.monitors import acars_monitor
-    from ..recordings.opening import open_recording
-    from .receiving import parse_outputs, receive
+    from ..radios.tuning import acars_band, is_radio
+    from .plan import plan_outputs
+    from .receiving import monitor_options, receive
+    from .sources import open_file, open_radio
 
-    outputs = parse_outputs(Link.ACARS, source, output, json)
-    recording = open_recording(source, holds, rate, start_time)
-    center_hz = center or recording.frequency_hz or 0
-    if channel and not center_hz and not recording.audio_channels:
+    plan, channels_hz = plan_outputs(Link.ACARS, asked), channel or ()
+    if is_radio(asked.source):
+        source = open_radio(asked, *acars_band(center, channels_hz))
+    else:
+        source = open_file(asked)
+    center_hz = center or source.frequency_hz or 0
+    if channels_hz and not center_hz and not source.audio_channels:
         raise SkyprintError("--channel needs --center, the frequency at the middle of the IQ")
+    shared = monitor_options(asked, source)
     monitor = acars_monitor(
-        recording.sample_rate,
-        center_hz,
-        channel or (),
-        recording.audio_channels,
-        decode_only,
-        station=station,
+        source.sample_rate, center_hz, channels_hz, source.audio_channels, **shared
     )
-    receive(Link.ACARS, recording, monitor, outputs)
+    receive(asked, plan, source, monitor)

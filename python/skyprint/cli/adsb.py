@@ -7,18 +7,12 @@ import typer
 from ..errors import SkyprintError
 from ..links import Link
 from ..recordings.formats import Format
-from . import options
+from .reception import Reception, with_reception
 
 
+@with_reception
 def adsb(
-    source: options.Source,
-    holds: options.SampleFormat = None,
-    rate: options.Rate = None,
-    start_time: options.StartTime = None,
-    json: options.Json = False,
-    output: options.Outputs = None,
-    decode_only: options.DecodeOnly = False,
-    station: options.Station = "",
+    asked: Reception,
     lat: Annotated[
         float | None, typer.Option(min=-90, max=90, metavar="DEG", help="The station's latitude.")
     ] = None,
@@ -29,16 +23,18 @@ def adsb(
 ) -> None:
     """Decode and verify ADS-B and Mode S, from IQ on 1090 MHz."""
     from ..blocks.monitors import adsb_monitor
-    from ..outputs.formats import FORMATS
-    from ..recordings.opening import open_recording
-    from .receiving import parse_outputs, receive
+    from ..radios.tuning import ADSB_HZ, is_radio
+    from .plan import plan_outputs
+    from .receiving import monitor_options, receive
+    from .sources import open_file, open_radio
 
-    if holds == Format.WAV_AUDIO:
+    if asked.holds == Format.WAV_AUDIO:
         raise SkyprintError("ADS-B needs IQ, not audio")
-    outputs = parse_outputs(Link.ADSB, source, output, json)
-    recording = open_recording(source, holds, rate, start_time, wav_holds=Format.WAV_IQ)
-    shows_fields = any(FORMATS[each.format].shows_fields for each in outputs)
-    monitor = adsb_monitor(
-        recording.sample_rate, lat, lon, decode_only, shows_fields, station=station
-    )
-    receive(Link.ADSB, recording, monitor, outputs)
+    plan = plan_outputs(Link.ADSB, asked)
+    if is_radio(asked.source):
+        source = open_radio(asked, ADSB_HZ)
+    else:
+        source = open_file(asked, wav_holds=Format.WAV_IQ)
+    shared = monitor_options(asked, source)
+    monitor = adsb_monitor(source.sample_rate, lat, lon, decode_fields=plan.shows_fields, **shared)
+    receive(asked, plan, source, monitor)

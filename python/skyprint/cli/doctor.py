@@ -27,6 +27,7 @@ def doctor() -> None:
             for name in ("numpy", "torch", "pyModeS", "sigmf", "av")
         ),
         ("Companion", _companion, "only `skyprint grc` needs it"),
+        ("Radios", _radios, "only live reception needs one"),
         ("ADS-B", partial(_self_test, "adsb"), _REINSTALL),
         ("ACARS", partial(_self_test, "acars"), _REINSTALL),
     ]
@@ -59,6 +60,22 @@ def _extension() -> str:
 
 def _companion() -> str:
     return f"{companion_program()}, with blocks from {companion_folders()[0]}"
+
+
+def _radios() -> str:
+    from ..radios import finding
+    from ..radios.tuning import MODELS
+
+    modules = finding.installed_modules()
+    problems = [obstacle for _, obstacle in finding.obstacles(modules)]
+    found = [finding.describe(radio) for radio in finding.find_radios({})]
+    absent = [f"soapysdr-module-{name}" for name in MODELS if finding.missing_driver(name, modules)]
+    lines = [*problems, *found] or ["none found"]
+    lines += [f"drivers not installed: {' '.join(absent)}"] if absent else []
+    report = f"\n{'':17}".join(lines)
+    if problems:
+        raise SkyprintError(report)
+    return report
 
 
 def _self_test(link: str) -> str:

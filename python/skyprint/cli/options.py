@@ -24,9 +24,6 @@ def quantity(text: str) -> float:
     return value
 
 
-Source = Annotated[
-    str, typer.Argument(metavar="SOURCE", help="A recording, or - for standard input.")
-]
 SampleFormat = Annotated[
     Format | None,
     typer.Option("--format", case_sensitive=False, help="Otherwise from the extension or header."),
@@ -35,18 +32,4 @@ Rate = Annotated[
     float | None,
     typer.Option(parser=quantity, metavar="RATE", help="Samples a second, such as 2.4M."),
 ]
-StartTime = Annotated[
-    str | None,
-    typer.Option(metavar="ISO8601", help="When the recording began. UTC unless it names a zone."),
-]
 Json = Annotated[bool, typer.Option("--json", help="Short for --output json:-")]
-Outputs = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--output",
-        metavar="FORMAT:TO",
-        help="FORMAT is table, json, alerts or avr. TO is - or a file to add to. Repeatable.",
-    ),
-]
-DecodeOnly = Annotated[bool, typer.Option("--decode-only", help="Take no fingerprints.")]
-Station = Annotated[str, typer.Option(metavar="NAME", help="Put this name on every message.")]

@@ -1,82 +1,146 @@
-"""Plays a recording through a monitor into the outputs: what `adsb` and `acars` share."""
+"""Runs a source through a monitor into the outputs: what `adsb` and `acars` share."""
 
-import sys
-from dataclasses import dataclass
-from pathlib import Path
+import contextlib
+import math
+import time
+from typing import Any
 
+import typer
 from gnuradio import gr
 
 from .. import _native
 from ..blocks.output_sink import output_sink
-from ..blocks.recording_source import recording_source
 from ..blocks.supervision import run
-from ..errors import SkyprintError
 from ..links import Link
-from ..outputs.formats import format_named
-from ..recordings.formats import STANDARD_STREAM, files_of
-from ..recordings.recording import Recording
+from .plan import Plan
 from .progress import progress_bar
+from .reception import Reception
+from .service import StopSignal, say, start_log, table_of
+from .sources import Source, announce
 
 _PATIENCE_S = {Link.ADSB: 30, Link.ACARS: 600}
-_WHAT_TO_CHECK = {
+_CHECK_IN_RECORDING = {
     Link.ADSB: "check --rate and --format, that the tuning is 1090 MHz, and the antenna and gain",
     Link.ACARS: "check --rate, --format and --center, that the channel is in use, and the antenna",
 }
+_CHECK_ON_RADIO = {
+    Link.ADSB: "check the antenna and --gain, and --bias-tee if there is an amplifier",
+    Link.ACARS: "check the antenna, --gain and --ppm, and that the channels are in use here",
+}
+# Seconds after a signal: the blocks have drained, or are stopped, and the outputs are flushed.
+_DRAINED_BY_S, _STOPPED_BY_S, _FLUSHED_BY_S = 1.0, 1.4, 1.6
 
 
-@dataclass(frozen=True)
-class Output:
-    format: str
-    destination: str
+class _OutOfTimeError(Exception):
+    pass
 
 
-def parse_outputs(link: Link, source: str, specs: list[str] | None, json: bool) -> list[Output]:
-    outputs = []
-    for spec in dict.fromkeys([*(specs or []), *(["json:-"] if json else [])]) or ["table:-"]:
-        name, _, destination = spec.partition(":")
-        if link not in format_named(name).links:
-            raise SkyprintError(f"the {name} format cannot carry {link} messages")
-        if not destination:
-            raise SkyprintError(f"--output needs FORMAT:TO, such as {name}:- or {name}:FILE")
-        if _is_part_of(Path(destination), source):
-            raise SkyprintError(f"{destination} is the recording itself, and is not written to")
-        outputs.append(Output(name, destination))
-    return outputs
+def monitor_options(asked: Reception, source: Source) -> dict[str, Any]:
+    start_log()
+    return {
+        "decode_only": asked.decode_only,
+        "overload": "shed" if source.is_radio else "wait",
+        "station": asked.station,
+    }
 
 
-def _is_part_of(destination: Path, source: str) -> bool:
-    parts = [Path("/dev/stdin")] if source == STANDARD_STREAM else [Path(source), *files_of(source)]
-    return destination.is_file() and any(p.exists() and p.samefile(destination) for p in parts)
+class _Outputs:
+    """The blocks after the monitor."""
+
+    def __init__(self, asked: Reception, plan: Plan, source: Source, monitor: Any) -> None:
+        self.dashboard = self._reporter = None
+        if plan.has_board:
+            from ..blocks.dashboard_sink import dashboard_sink
+
+            self.dashboard = dashboard_sink(plan.dashboard_at)
+        spool = asked.spool or ""
+        self.sinks = [
+            output_sink(each.format, each.destination, source.is_radio, asked.station, spool)
+            for each in plan.outputs
+        ]
+        self._direct = [sink for sink in self.sinks if sink.format_name != "station"]
+        self._condensed = [sink for sink in self.sinks if sink.format_name == "station"]
+        self._condensed += [self.dashboard] if self.dashboard else []
+        if self._condensed:
+            from ..blocks.station_reporter import station_reporter
+
+            watched = [source.block, monitor, *self.sinks]
+            self._reporter = station_reporter(plan.link, asked.station, lambda: watched)
+
+    def connect(self, flowgraph: gr.top_block, monitor: gr.hier_block2) -> None:
+        for sink in self._direct:
+            for port in ("messages", "alerts"):
+                flowgraph.msg_connect(monitor, port, sink, "in")
+        if self._reporter:
+            for port in ("messages", "alerts", "events"):
+                flowgraph.msg_connect(monitor, port, self._reporter, "in")
+            for sink in self._condensed:
+                flowgraph.msg_connect(self._reporter, "out", sink, "in")
+
+    @property
+    def have_messages(self) -> bool:
+        return bool(self._reporter.summary.messages if self._reporter else self._direct[0].count)
 
 
-def receive(
-    link: Link, recording: Recording, monitor: gr.hier_block2, outputs: list[Output]
-) -> None:
+def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block2) -> None:
     _native.take_over_log()
-    flowgraph = gr.top_block()
-    source = recording_source(recording)
-    sinks = [output_sink(output.format, output.destination) for output in outputs]
-    for port in range(recording.audio_channels or 1):
-        flowgraph.connect((source, port), (monitor, port))
-    for sink in sinks:
-        flowgraph.msg_connect(monitor, "messages", sink, "in")
-        flowgraph.msg_connect(monitor, "alerts", sink, "in")
-
-    has_advised = False
+    flowgraph, outputs = gr.top_block(), _Outputs(asked, plan, source, monitor)
+    source.connect(flowgraph, monitor, asked.realtime)
+    outputs.connect(flowgraph, monitor)
+    stop, has_advised = StopSignal(source.finish), False
 
     def advise_if_silent() -> None:
         nonlocal has_advised
-        if not has_advised and not sinks[0].count:
+        if not has_advised and not outputs.have_messages:
             has_advised = True
-            print(f"skyprint: nothing decoded: {_WHAT_TO_CHECK[link]}", file=sys.stderr)
+            advice = _CHECK_ON_RADIO if source.is_radio else _CHECK_IN_RECORDING
+            say(f"nothing decoded: {advice[plan.link]}")
 
-    with progress_bar("Decoding", recording.sample_count) as show_progress:
+    board = outputs.dashboard.board if outputs.dashboard and plan.has_live_table else None
+    total = None if board else source.sample_count
+    with stop, table_of(board) as draw, progress_bar("Decoding", total) as show_progress:
+        if source.is_radio:
+            announce(source)
+        if outputs.dashboard and outputs.dashboard.url:
+            say(f"the dashboard is at {outputs.dashboard.url}")
 
         def on_tick() -> None:
-            played = source.samples_played()
+            if stop.elapsed_s > _DRAINED_BY_S:
+                raise _OutOfTimeError
+            played = source.block.samples_played()
             show_progress(played)
-            if played > _PATIENCE_S[link] * source.sample_rate:
+            draw()
+            if played > _PATIENCE_S[plan.link] * source.sample_rate:
                 advise_if_silent()
 
-        run(flowgraph, on_tick)
-    advise_if_silent()
+        try:
+            run(flowgraph, on_tick, _STOPPED_BY_S - _DRAINED_BY_S)
+        except _OutOfTimeError:
+            say("stopped with messages still queued, since a block or an output is too slow")
+        except Exception:
+            with contextlib.suppress(Exception):
+                _close(outputs.sinks, _FLUSHED_BY_S)
+            raise
+
+    _close(outputs.sinks, _FLUSHED_BY_S - stop.elapsed_s if stop.number else math.inf)
+    is_service = source.sample_count is None
+    if stop.number is None:
+        advise_if_silent()
+        if plan.dashboard_at and not is_service:
+            with stop:
+                say("the recording has ended; the dashboard stays until Ctrl-C")
+                stop.wait(lambda: None)
+            return
+    raise typer.Exit(stop.exit_status(is_service))
+
+
+def _close(sinks: list[output_sink], within_s: float) -> None:
+    deadline = time.monotonic() + within_s
+
+    def close(sink: output_sink) -> None:
+        sink.close(deadline - time.monotonic())
+
+    # One that fails does not keep the others from being flushed.
+    with contextlib.ExitStack() as closing:
+        for sink in sinks:
+            closing.callback(close, sink)

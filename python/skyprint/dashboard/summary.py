@@ -14,11 +14,11 @@ _NOISE_READINGS = 32
 
 class Summary:
     def __init__(self, link: Link, station: str) -> None:
-        self.alerts = 0
+        self.messages = self.alerts = 0
         self._common = {"link": str(link), "station": station or None}
         self._window_s = _RATE_WINDOW_S[link]
         self._aircraft: dict[str, Record] = {}
-        self._messages = self._clipped = 0
+        self._clipped = 0
         self._noise_dbfs: deque[float] = deque(maxlen=_NOISE_READINGS)
         self._totals = deque([(0.0, 0)])
         # The stream's time and UTC at a moment. They run on from there until the next message.
@@ -30,7 +30,7 @@ class Summary:
             if (news := news_of_aircraft(message)) is not None:
                 seen = self._aircraft.setdefault(message["identity"], {"messages": 0})
                 seen.update(news, messages=seen["messages"] + 1, rx_time=message.get("rx_time"))
-        self._messages += len(messages)
+        self.messages += len(messages)
         if messages and (last := messages[-1]).get("rx_time"):
             self._clock = (last["offset_s"], sum(last["rx_time"]), time.monotonic())
             if last.get("noise_dbfs") is not None:
@@ -51,15 +51,15 @@ class Summary:
         while len(self._totals) > 1 and self._totals[1][0] < now_s - self._window_s:
             self._totals.popleft()
         then_s, total_then = self._totals[0]
-        self._totals.append((now_s, self._messages))
+        self._totals.append((now_s, self.messages))
         noise_dbfs = statistics.median_low(self._noise_dbfs) if self._noise_dbfs else None
         return {
             "type": "health",
             **self._common,
             "rx_time": from_unix(utc + since_s),
             "state": "receiving",
-            "messages": self._messages,
-            "messages_per_s": round((self._messages - total_then) / max(now_s - then_s, 0.1), 3),
+            "messages": self.messages,
+            "messages_per_s": round((self.messages - total_then) / max(now_s - then_s, 0.1), 3),
             "alerts": self.alerts,
             "clipped_messages": self._clipped,
             "noise_dbfs": noise_dbfs,

@@ -6,10 +6,7 @@ from dataclasses import replace
 from ..errors import SkyprintError
 from .addresses import parse_address
 from .files import File, QueuedFile
-from .sockets import TcpClient, TcpListener, UdpSender
 from .transport import Feed, Transport
-
-_SOCKETS = {"tcp": TcpClient, "udp": UdpSender, "listen": TcpListener}
 
 
 def open_destination(where: str, feed: Feed) -> Transport:
@@ -24,8 +21,11 @@ def open_destination(where: str, feed: Feed) -> Transport:
 
     if not is_address:
         return QueuedFile(where, feed) if feed.live else File(where, feed)
-    if scheme in _SOCKETS:
-        return _SOCKETS[scheme](parse_address(rest), feed)
+    if scheme in ("tcp", "udp", "listen"):
+        from .sockets import TcpClient, TcpListener, UdpSender
+
+        kinds = {"tcp": TcpClient, "udp": UdpSender, "listen": TcpListener}
+        return kinds[scheme](parse_address(rest), feed)
     if scheme in ("mqtt", "mqtts"):
         from .mqtt import MqttPublisher
 

@@ -59,13 +59,13 @@ class Outbox:
             self._changed.notify_all()
             while self._bytes > _MOST_BYTES and not self._live and self._awaits(_PATIENCE_S):
                 pass
-            self._shed()
+            self._shed(_MOST_BYTES)
 
     def take(self, timeout_s: float) -> tuple[Parcel, list[Alert]]:
         """The oldest messages, and alerts to `confirm`. Call `sent` when they have gone."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self.spool.has_unsent, timeout_s)
-            self._shed()
+            self._shed(math.inf)
             taken, size = Parcel([], []), 0
             while self._waiting and size < _MOST_BYTES / 64:
                 oldest = self._waiting.popleft()
@@ -126,10 +126,10 @@ class Outbox:
                 rest.kinds.append(kind)
         return rest
 
-    def _shed(self) -> None:
+    def _shed(self, most_bytes: float) -> None:
         stale_before = time.monotonic() - _FRESH_S if self._live else -math.inf
         waiting = self._waiting
-        while waiting and (self._bytes > _MOST_BYTES or waiting[0].since < stale_before):
+        while waiting and (self._bytes > most_bytes or waiting[0].since < stale_before):
             oldest = waiting.popleft()
             self._bytes -= oldest.size
             self.dropped += len(oldest.parcel.items)

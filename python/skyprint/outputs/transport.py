@@ -76,7 +76,8 @@ class QueuedTransport(Transport):
         return Delivery(connections, self._outbox.dropped, len(spool), spool.lost)
 
     def close(self, within_s: float = math.inf) -> None:
-        self._outbox.drain(within_s)
+        is_hopeless = self._feed.live and self._problem and self._connected_at is None
+        self._outbox.drain(0 if is_hopeless else within_s)
         self._closed.set()
         spool = self._outbox.spool
         if self._outbox.dropped:

@@ -44,6 +44,15 @@ def find_radios(wanted: dict[str, str]) -> list[dict[str, str]]:
     return [radio for radio in radios if radio.get("driver") not in ("audio", "null")]
 
 
+def pinned(radio: dict[str, str]) -> dict[str, str]:
+    """The arguments that name this very radio."""
+    return {key: radio[key] for key in ("driver", "serial") if radio.get(key)}
+
+
+def describe(radio: dict[str, str]) -> str:
+    return f"{device_string(pinned(radio))} ({radio.get('label', 'no label')})"
+
+
 def installed_modules() -> list[str]:
     count = _SIZE()
     paths = _soapy().SoapySDR_listModules(ctypes.byref(count))

@@ -1,0 +1,38 @@
+"""skyprint dashboard"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .service import StopSignal, say, start_log, table_of
+from .settings import Config
+
+
+def dashboard(
+    broker: Annotated[
+        str,
+        typer.Argument(
+            metavar="BROKER", help="Where the stations publish: mqtt[s]://[USER@]HOST[:PORT]."
+        ),
+    ],
+    config: Config = None,
+    dashboard_at: Annotated[
+        str, typer.Option(metavar="[HOST:]PORT", help="On loopback unless it names a host.")
+    ] = "8092",
+) -> None:
+    """Serve one dashboard for every station that publishes to an MQTT broker."""
+    from ..dashboard.board import Board
+    from ..dashboard.server import DashboardServer
+    from ..dashboard.subscriber import Subscriber
+    from ..outputs.addresses import parse_address
+    from ..outputs.broker import Broker
+
+    start_log()
+    board, stations = Board(), Broker(broker)
+    with StopSignal() as stop:
+        say(f"the dashboard is at {DashboardServer(board, parse_address(dashboard_at)).url}")
+        Subscriber(stations, board)
+        with table_of(board if sys.stdout.isatty() else None) as draw:
+            stop.wait(draw)
+    raise typer.Exit(stop.exit_status(is_service=True))

@@ -1,0 +1,79 @@
+"""The options that `adsb` and `acars` share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+import typer
+
+from . import options
+from .settings import Config
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def _value(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+@dataclass(frozen=True)
+class Reception:
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="A recording, - for standard input, or a radio: rtlsdr, airspy, hackrf, "
+            "a SoapySDR device string, or rtl_tcp://HOST[:PORT].",
+        ),
+    ]
+    config: Config = None
+    holds: options.SampleFormat = None
+    rate: options.Rate = None
+    start_time: Annotated[
+        str | None, _value("ISO8601", "When the recording began. UTC unless it names a zone.")
+    ] = None
+    realtime: Annotated[bool, _flag("--realtime", "Play the recording at its own pace.")] = False
+    gain: Annotated[
+        str | None, _value("DB", "The radio's gain: decibels, auto, or stages as in LNA=32,VGA=20.")
+    ] = None
+    ppm: Annotated[float | None, _value("N", "The error of the radio's crystal.")] = None
+    bias_tee: Annotated[bool, _flag("--bias-tee", "Power an amplifier through the cable.")] = False
+    json: options.Json = False
+    output: Annotated[
+        list[str] | None,
+        _value(
+            "FORMAT:TO",
+            "FORMAT is table, json, alerts, station, avr, beast, sbs or acarsdec. TO is -, a file "
+            "to add to, tcp://HOST:PORT, udp://HOST:PORT, listen://[HOST]:PORT or "
+            "mqtt[s]://[USER@]HOST. Repeatable.",
+        ),
+    ] = None
+    spool: Annotated[
+        str | None, _value("DIR", "Keep undelivered alerts here. A radio has a default folder.")
+    ] = None
+    station: Annotated[str, _value("NAME", "Put this name on every message.")] = ""
+    dashboard: Annotated[
+        bool, _flag("--dashboard", "Serve a dashboard and Prometheus metrics on loopback.")
+    ] = False
+    dashboard_at: Annotated[str | None, _value("[HOST:]PORT", "Serve them here instead.")] = None
+    decode_only: Annotated[bool, _flag("--decode-only", "Take no fingerprints.")] = False
+
+
+def with_reception(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer each field of Reception in place of the command's first parameter."""
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(Reception).parameters.values()
+
+    @functools.wraps(command)
+    def gather(**values: Any) -> None:
+        reception = Reception(**{each.name: values.pop(each.name) for each in fields(Reception)})
+        command(reception, **values)
+
+    signature = inspect.Signature([*shared, *own])
+    gather.__signature__ = signature  # type: ignore[attr-defined]
+    gather.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
+    return gather

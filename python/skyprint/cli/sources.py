@@ -1,0 +1,89 @@
+"""Opens SOURCE, so that what follows need not care whether it is a radio or a recording."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gnuradio import gr
+
+from ..blocks.recording_source import recording_source
+from ..errors import SkyprintError
+from ..radios.tuning import USUAL_RATE
+from ..recordings.formats import Format
+from ..recordings.opening import open_recording
+from .reception import Reception
+from .service import say
+
+_PACE_S = 0.02
+_UNTHROTTLED = 1e12
+
+
+@dataclass
+class Source:
+    block: Any
+    frequency_hz: float | None
+    audio_channels: int = 0
+    #: None where the end is not known beforehand.
+    sample_count: int | None = None
+    #: Of a radio. Empty for a recording.
+    setup: str = ""
+    _throttles: list[Any] = field(default_factory=list)
+
+    @property
+    def is_radio(self) -> bool:
+        return bool(self.setup)
+
+    @property
+    def sample_rate(self) -> float:
+        return float(self.block.sample_rate)
+
+    def connect(self, flowgraph: gr.top_block, monitor: gr.hier_block2, realtime: bool) -> None:
+        for port in range(self.audio_channels or 1):
+            paced = [self._new_throttle()] if realtime else []
+            flowgraph.connect((self.block, port), *paced, (monitor, port))
+
+    def finish(self) -> None:
+        self.block.finish()
+        for throttle in self._throttles:
+            throttle.set_sample_rate(_UNTHROTTLED)
+
+    def _new_throttle(self) -> Any:
+        from gnuradio import blocks
+
+        size = gr.sizeof_float if self.audio_channels else gr.sizeof_gr_complex
+        throttle = blocks.throttle(size, self.sample_rate, True)
+        throttle.set_max_noutput_items(round(_PACE_S * self.sample_rate))
+        self._throttles.append(throttle)
+        return throttle
+
+
+def open_radio(asked: Reception, frequency_hz: float, least_rate: float = USUAL_RATE) -> Source:
+    from ..blocks.radio_source import radio_source
+
+    unfit = {"--format": asked.holds, "--start-time": asked.start_time}
+    _refuse(unfit | {"--realtime": asked.realtime}, f"a recording, and {asked.source} is a radio")
+    settings = asked.rate or 0, asked.gain or "", asked.ppm or 0, asked.bias_tee, least_rate
+    block = radio_source(asked.source, frequency_hz, *settings)
+    return Source(block, frequency_hz, setup=block.radio.setup)
+
+
+def announce(source: Source) -> None:
+    radio = source.block.radio
+    say(f"{radio.setup}, on {radio.tuning.frequency_hz / 1e6:.7g} MHz, gain {radio.opened.gain}")
+
+
+def open_file(asked: Reception, wav_holds: Format | None = None) -> Source:
+    recording = open_recording(asked.source, asked.holds, asked.rate, asked.start_time, wav_holds)
+    unfit = {"--gain": asked.gain, "--ppm": asked.ppm, "--bias-tee": asked.bias_tee}
+    _refuse(unfit, f"a radio, and {asked.source} is not one")
+    return Source(
+        recording_source(recording),
+        recording.frequency_hz,
+        recording.audio_channels,
+        recording.sample_count,
+    )
+
+
+def _refuse(given: dict[str, Any], purpose: str) -> None:
+    for name, value in given.items():
+        if value:
+            raise SkyprintError(f"{name} is for {purpose}")
