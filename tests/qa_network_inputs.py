@@ -114,6 +114,14 @@ def test_the_acars_window_ends_before_the_address_at_any_channel_rate():
     assert first[CARRIER].mean() == pytest.approx(700, abs=1)
 
 
+def test_a_window_that_outlasts_its_message_keeps_the_messages_scale():
+    bursts = list(heard([acars_frame("N1")], VhfRadio(), 80, 25e3))
+    longer = inputs(replace(ACARS, form=Form.WINDOW, length=10_000), bursts)
+    assert longer[:, :CARRIER, :2400] == pytest.approx(
+        inputs(ACARS, bursts)[:, :CARRIER, :2400], abs=0.01
+    )
+
+
 def test_the_papers_input_is_the_samples_scaled_by_the_data_sets_range():
     data = visits_of(fleet_of("adsb", 2, 1), 1, 5, 1, cut=(0, 120e-6))
     data.index["frame_start"] = 0

@@ -36,7 +36,7 @@ def with_statistics(module):
     """In evaluation mode, with batch normalisation that is not the identity."""
     for layer in module.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
-            for values in (layer.running_mean, layer.running_var, layer.weight, layer.bias):
+            for values in (layer.running_mean, layer.running_var, *layer.parameters()):
                 nn.init.uniform_(values, 0.3, 1.3)
     return module.eval()
 
@@ -72,7 +72,8 @@ def test_upsampling_is_torchs_transposed_convolution():
 
 def test_the_encoder_is_seven_times_convolution_relu_normalisation_and_pooling():
     network, x = with_statistics(DaeDml(2, 37, 3)), torch.rand(1, 2, 37)
-    expected = array(x)[0]
+    expected = (array(x)[0] - 0.4) / 0.5
+    network.centring.running_mean[:], network.centring.running_var[:] = 0.4, 0.25 - 1e-5
     assert len(network.encoder) == 7
     for convolution, _, normalisation, _ in network.encoder:
         y = normalised(np.maximum(convolved(expected, convolution), 0), normalisation)
@@ -101,7 +102,7 @@ def test_the_three_losses_and_the_centres_gradient():
     network = with_statistics(DaeDml(2, 40, 3))
     objective = Objective(network, 3, (1, 0.5, 0.005), head_only=False).eval()
     noisy, clean, classes = torch.rand(5, 2, 40), torch.rand(5, 2, 40), [0, 2, 2, 1, 0]
-    loss, accuracy = objective(noisy, clean, torch.tensor(classes))
+    loss, accuracy = objective(noisy, clean, torch.eye(3)[classes])
 
     code = network(noisy)
     logits, rebuilt = array(network.head(code)), array(network.reconstruct(code))

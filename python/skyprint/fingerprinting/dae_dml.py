@@ -57,6 +57,9 @@ class DaeDml(nn.Module):
         self._lengths = [math.ceil(length / _POOL**layer) for layer in range(_LAYERS + 1)]
         self._code_shape = (_WIDTH, height, self._lengths[-1])
         self.feature_count = math.prod(self._code_shape)
+        # Min-max scaling leaves a small signal on a large offset, which would leave half of the
+        # first layer dead. This changes only how that layer's weights are counted.
+        self.centring = nn.BatchNorm1d(channels, affine=False)
         self.encoder = nn.Sequential(
             *(
                 nn.Sequential(
@@ -75,8 +78,8 @@ class DaeDml(nn.Module):
         self.head = nn.Sequential(nn.Linear(self.feature_count, 1024), nn.Linear(1024, classes))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.unsqueeze(self._channel_axis).contiguous(memory_format=torch.channels_last)
-        return self.encoder(x).flatten(1)
+        x = self.centring(x).unsqueeze(self._channel_axis)
+        return self.encoder(x.contiguous(memory_format=torch.channels_last)).flatten(1)
 
     def reconstruct(self, features: Tensor) -> Tensor:
         x = features.view(-1, *self._code_shape)

@@ -17,6 +17,7 @@ from .windows import InputContract, cut
 #: The channel that holds the carrier's frequency in Hz, where the contract tracks it.
 CARRIER = 2
 _USUAL_DEPTH = 0.9
+_STEADY_S = (-18.44e-3, 14.84e-3)
 
 
 def network_input(contract: InputContract, bursts: Sequence[Waveform]) -> Tensor:
@@ -28,9 +29,12 @@ def network_input(contract: InputContract, bursts: Sequence[Waveform]) -> Tensor
         return (_from_audio if contract.audio else _from_am)(samples, contract)
     if not contract.tracks_carrier:
         return _channels(samples / rms(samples))
-    frames = [burst.frame for burst in bursts]
-    samples, cycles = rekey(samples, frames) if contract.rekeyed else _level(samples)
-    return _channels(samples, cycles[:, None].expand(samples.shape) * contract.grid_rate)
+    if contract.rekeyed:
+        samples, cycles, pulses, level = rekey(samples, [burst.frame for burst in bursts])
+        parts = [pulses.real, pulses.imag, level]
+    else:
+        (samples, cycles), parts = _level(samples), []
+    return _channels(samples, cycles[:, None].expand(samples.shape) * contract.grid_rate, *parts)
 
 
 def _channels(samples: Tensor, *more: Tensor) -> Tensor:
@@ -38,9 +42,10 @@ def _channels(samples: Tensor, *more: Tensor) -> Tensor:
     return torch.stack([*parts, *more], dim=1)
 
 
-def _steady(samples: Tensor) -> Tensor:
-    """The part of an ACARS window that is past the key-up."""
-    return samples[:, samples.shape[1] * 2 // 3 :]
+def _steady(samples: Tensor, contract: InputContract) -> Tensor:
+    """The part of an ACARS window that every message has: past the key-up, and before the address."""
+    first, end = (round((contract.lead_s + at_s) * contract.grid_rate) for at_s in _STEADY_S)
+    return samples[:, max(min(first, contract.length - 2), 0) : max(end, 2)]
 
 
 def _level(samples: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,8 +55,8 @@ def _level(samples: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _from_audio(audio: Tensor, contract: InputContract) -> Tensor:
-    audio = audio - _steady(audio).mean(dim=1, keepdim=True)
-    audio = audio / (math.sqrt(2) * rms(_steady(audio)))
+    audio = audio - _steady(audio, contract).mean(dim=1, keepdim=True)
+    audio = audio / (math.sqrt(2) * rms(_steady(audio, contract)))
     errors = tone_errors(audio, None, torch.ones(1), contract.lead_s, contract.grid_rate)
     return torch.cat([_channels(audio), errors], dim=1)
 
@@ -59,12 +64,12 @@ def _from_audio(audio: Tensor, contract: InputContract) -> Tensor:
 def _from_am(samples: Tensor, contract: InputContract) -> Tensor:
     """Synchronous detection: the envelope lands in I, and AM-to-PM in Q."""
     rate = contract.grid_rate
-    coarse = strongest_line(_steady(samples))
+    coarse = strongest_line(_steady(samples, contract))
     samples = shifted_down(samples, coarse)
     # Two bits hold whole cycles of either tone.
     per_bit = round(rate / BIT_RATE)
     carrier = moving_mean(moving_mean(samples, per_bit), per_bit)
-    level = rms(_steady(carrier))
+    level = rms(_steady(carrier, contract)) + 1e-3 * rms(samples)
     carrier = carrier / level
     turn = carrier.roll(-1, dims=1) * carrier.conj()
     turn[:, -1] = turn[:, -2]

@@ -12,6 +12,7 @@ preamble is the same in every frame, so it is kept as it came.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,15 +25,24 @@ from .windows import DATA_START_US, MODE_S_BITS, QUIET_US, REKEYED_US
 _KEPT_BITS = REKEYED_US - DATA_START_US - 1
 # Every run of three bits occurs once in each eight.
 _FIXED_SIGNS = torch.tensor([1.0, -1, 1, 1, 1, -1, -1, -1]).repeat(1, MODE_S_BITS // 8)
+# Counted from 1 us before the burst.
+_PREAMBLE_CHIPS = [2, 4, 9, 11]
 _SMOOTHING_BITS = 3
 _RIDGE = 0.05
 
 
-def rekey(samples: Tensor, frames: Sequence[bytes]) -> tuple[Tensor, Tensor]:
-    """The new burst, without its carrier, and that carrier in cycles a sample.
+class Rekeyed(NamedTuple):
+    #: The new burst without its carrier, and that carrier in cycles a sample.
+    samples: Tensor
+    cycles: Tensor
+    #: Its pulses without their gain, and the size of that gain. Units of one design differ in
+    #: these by far less than designs differ in phase, so they need a scale of their own.
+    pulses: Tensor
+    level: Tensor
 
-    `samples` has a whole, even number of samples a microsecond, from `QUIET_US` before the burst.
-    """
+
+def rekey(samples: Tensor, frames: Sequence[bytes]) -> Rekeyed:
+    """`samples` has an even number of samples a microsecond, from `QUIET_US` before the burst."""
     batch, data_start = len(samples), QUIET_US + DATA_START_US
     per_bit = samples.shape[1] // (data_start + MODE_S_BITS)
     signs = _signs(frames)
@@ -56,13 +66,31 @@ def rekey(samples: Tensor, frames: Sequence[bytes]) -> tuple[Tensor, Tensor]:
         energy = (pulses * pulses.conj()).real.sum(dim=2)
         gain = (data * pulses.conj()).sum(dim=2) / (energy + TINY)
 
-    redrawn = gain[:, :_KEPT_BITS, None] * _times(_context(_FIXED_SIGNS)[:, :_KEPT_BITS], shape)
-    redrawn = redrawn.flatten(1)
-    reference = redrawn.sum(dim=1, keepdim=True).sgn().conj() / rms(redrawn)
-    preamble = microseconds[:, QUIET_US - 1 : data_start].flatten(1)
+    # Neighbouring pulses share their phase noise only where they merge, which would show the bits.
+    kept = gain[:, :_KEPT_BITS]
+    gain = moving_mean(kept, _SMOOTHING_BITS) / moving_mean(torch.ones_like(kept), _SMOOTHING_BITS)
+    pulses = _times(_context(_FIXED_SIGNS)[:, :_KEPT_BITS], shape)
+    unit = pulses.sum(dim=(1, 2))[:, None].sgn() * rms(pulses.flatten(1))
+    pulses, gain = pulses * (unit.conj() / (unit.abs().square() + TINY))[:, :, None], gain * unit
+    reference = gain.sum(dim=1, keepdim=True).sgn().conj() / rms(gain)
+    gain = gain * reference
+
+    preamble = microseconds[:, QUIET_US - 1 : data_start].flatten(1) * reference
     # The first bit's pulse rings back into the end of the preamble.
     preamble[:, -per_bit:] = 0
-    return torch.cat([preamble, redrawn], dim=1) * reference, cycles
+    preamble_level = (
+        preamble.view(batch, -1, per_bit // 2)[:, _PREAMBLE_CHIPS].mean(dim=(1, 2)).abs()
+    )
+    levels = (
+        preamble_level[:, None].expand(preamble.shape),
+        gain.abs().repeat_interleave(per_bit, 1),
+    )
+    return Rekeyed(
+        torch.cat([preamble, (gain[:, :, None] * pulses).flatten(1)], dim=1),
+        cycles,
+        functional.pad(pulses.flatten(1), (preamble.shape[1], 0)),
+        torch.cat(levels, dim=1),
+    )
 
 
 def _signs(frames: Sequence[bytes]) -> Tensor:

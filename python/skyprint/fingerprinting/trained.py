@@ -24,17 +24,20 @@ from .windows import InputContract
 NETWORKS: dict[str, Callable[..., Any]] = {Arch.DAE_DML: DaeDml, Arch.DRSN_BILSTM: DrsnBiLstm}
 # A batch of about this many samples keeps its activations in the cache.
 _SAMPLES_A_BATCH = 1 << 15
+_FARTHEST_OUTSIDE = 100
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Min-max normalisation, by the training set's range in each channel."""
+    """Min-max normalisation, by the training set's range. Each end is channels x samples, or x 1."""
 
     low: Tensor
     high: Tensor
 
     def __call__(self, x: Tensor) -> Tensor:
-        return (x - self.low[:, None]) / (self.high - self.low).clamp(min=1e-20)[:, None]
+        scaled = (x - self.low) / (self.high - self.low).clamp(min=1e-20)
+        # However wild a burst is, its features must be numbers.
+        return scaled.nan_to_num(0).clamp(-_FARTHEST_OUTSIDE, 1 + _FARTHEST_OUTSIDE)
 
 
 @dataclass(frozen=True)

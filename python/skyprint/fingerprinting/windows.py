@@ -51,7 +51,7 @@ class InputContract:
 
     @property
     def channels(self) -> int:
-        waveform = 1 if self.audio else 2 + self.tracks_carrier
+        waveform = 1 if self.audio else 2 + self.tracks_carrier + 3 * self.rekeyed
         has_tones = self.form != Form.PAPER and self.link == Link.ACARS
         return waveform + has_tones * 2 * (HARMONICS + (not self.audio))
 

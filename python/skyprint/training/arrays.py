@@ -20,7 +20,7 @@ npy: Any = np.lib.format
 
 _LONGEST_BURST = 1 << 20
 _SHORTEST_BURST = 16
-_LOCATED_BURSTS = 32
+_LOCATED_BURSTS, _LOCATED_SAMPLES = 32, 400_000
 
 
 def open_arrays(path: Path, link: str = "") -> BurstSet:
@@ -111,8 +111,9 @@ def _burst_set(rows: _Rows, arrays: dict[str, NDArray[Any]], link: str) -> Burst
     index["frame"] = [bytes.fromhex(frame) for frame in _text(column("frame", ""))]
     link = link or _text(column("link", ""))[0]
 
-    if "frame_start" not in arrays or not link:
-        spread = np.linspace(0, rows.count - 1, _LOCATED_BURSTS).astype(int)
+    if not link or (link in tuple(Link) and "frame_start" not in arrays):
+        count = np.clip(_LOCATED_SAMPLES // rows.length, 3, _LOCATED_BURSTS)
+        spread = np.linspace(0, rows.count - 1, count).astype(int)
         if found := locate_frames(np.array([rows(row) for row in spread]), rates[0], link):
             link = found[0]
             if "frame_start" not in arrays:

@@ -1,6 +1,6 @@
 """Bursts as training sees them: with noise added, and their carriers moved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,13 +59,21 @@ class Disturbance:
 
 
 def fit_scaling(data: BurstSet, contract: InputContract, seed: int) -> Scaling:
-    """The paper has one range for I and Q. Otherwise each channel has its own."""
-    lows, highs = [], []
-    for batch in data.sample(_SCALING_BURSTS, np.random.default_rng(seed)).batches():
-        inputs = network_input(contract, batch.waveforms())
-        lows.append(inputs.amin(dim=(0, 2)))
-        highs.append(inputs.amax(dim=(0, 2)))
-    low, high = torch.stack(lows).amin(dim=0), torch.stack(highs).amax(dim=0)
+    """The paper has one range for I and Q. Otherwise each channel has its own.
+
+    Re-keyed bursts are all nearly one waveform, so their range is taken around that.
+    """
+    drawn = data.sample(_SCALING_BURSTS, np.random.default_rng(seed))
+
+    def batches() -> Iterator[Tensor]:
+        return (network_input(contract, batch.waveforms()) for batch in drawn.batches())
+
+    typical = torch.zeros(contract.channels, 1)
+    if contract.rekeyed:
+        typical = torch.stack([inputs.mean(dim=0) for inputs in batches()]).mean(dim=0)
+    ranges = [(inputs - typical).transpose(0, 1).flatten(1).aminmax(dim=1) for inputs in batches()]
+    low = torch.stack([low for low, _ in ranges]).amin(dim=0)[:, None]
+    high = torch.stack([high for _, high in ranges]).amax(dim=0)[:, None]
     if contract.form == Form.PAPER:
-        return Scaling(low.min().expand_as(low), high.max().expand_as(high))
-    return Scaling(low, high)
+        return Scaling(typical + low.min(), typical + high.max())
+    return Scaling(typical + low, typical + high)

@@ -20,8 +20,6 @@ def locate_frames(
 ) -> tuple[Link, float] | None:
     """The link whose start most of the bursts show at one place, and that place."""
     likely = Link.ADSB if sample_rate >= _LOWEST_ADSB_RATE else Link.ACARS
-    if link not in ("", *Link):
-        return None
     found = Link(link or likely)
     template, symbol_s = _TEMPLATES[found](sample_rate)
     if not 8 <= len(template) <= bursts.shape[1]:

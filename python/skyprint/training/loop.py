@@ -23,7 +23,7 @@ from ..fingerprinting.tensor_file import read_tensors, write_tensors
 from ..fingerprinting.trained import Encoder
 from .bursts import BurstSet
 from .feeding import Disturbance
-from .objective import Objective
+from .objective import Objective, blended
 from .planning import Parts
 from .processes import World
 from .settings import Settings
@@ -173,12 +173,15 @@ class Trainer:
         """The loss, and sums over the batch: of bursts, of loss and of right answers."""
         encoder, device = self._encoder, self._world.device
         noisy = clean = disturbance.inputs(batch, encoder.contract, seed)
-        if self._objective.reconstructs and disturbance.noise_snr_db:
+        if self._objective.denoises and disturbance.noise_snr_db:
             clean = disturbance.inputs(batch, encoder.contract, seed, noise=False)
         noisy, clean = (encoder.scaling(inputs).to(device) for inputs in (noisy, clean))
         classes = torch.from_numpy(batch.classes(encoder.labels)).to(device)
+        shares = torch.nn.functional.one_hot(classes, len(encoder.labels)).float()
+        if encoder.contract.rekeyed and self._objective.training:
+            noisy, clean, shares = blended(noisy, clean, shares)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
-            loss, accuracy = objective(noisy, clean, classes)
+            loss, accuracy = objective(noisy, clean, shares)
         return loss, len(batch) * torch.tensor([1, loss.item(), accuracy.item()]).double()
 
     def _save(self, checkpoint: Checkpoint) -> None:

@@ -24,19 +24,34 @@ class Objective(nn.Module):
         return self
 
     @property
-    def reconstructs(self) -> bool:
-        return self.weights[1] > 0
+    def denoises(self) -> bool:
+        """Whether the input is rebuilt without the noise that was added to it."""
+        return self.weights[1] > 0 and getattr(self.network, "denoises", True)
 
-    def forward(self, noisy: Tensor, clean: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-        """The weighted sum of the losses, and the share of bursts that the classifier got right."""
+    def forward(self, noisy: Tensor, clean: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+        """The weighted sum of the losses, and the share of bursts that the classifier got right.
+
+        `shares` is bursts x classes: a single one in each row, unless bursts were blended.
+        """
         classifying, reconstructing, centring = self.weights
         features = self.network(noisy)
         logits = self.network.head(features).float()
-        loss = classifying * functional.cross_entropy(logits, classes)
+        loss = classifying * functional.cross_entropy(logits, shares)
         if reconstructing:
             rebuilt = self.network.reconstruct(features)
             loss = loss + reconstructing * functional.mse_loss(rebuilt, clean)
         if centring:
-            offsets = features.float() - self.centres[classes]
+            offsets = features.float() - shares @ self.centres
             loss = loss + centring * offsets.square().sum(dim=1).mean() / 2
-        return loss, (logits.argmax(dim=1) == classes).float().mean()
+        return loss, (logits.argmax(dim=1) == shares.argmax(dim=1)).float().mean()
+
+
+def blended(*parts: Tensor) -> list[Tensor]:
+    """Mixup: half of the bursts move part of the way to their neighbour in the batch.
+
+    Two re-keyed bursts blend into a transmitter between theirs. A network that has met such ones
+    is slower to put a stranger on the nearest known centre.
+    """
+    count = len(parts[0])
+    ways = (torch.rand(count) * (torch.rand(count) < 0.5)).to(parts[0].device)
+    return [x.lerp(x.roll(1, dims=0), ways.view(-1, *[1] * (x.dim() - 1))) for x in parts]

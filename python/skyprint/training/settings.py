@@ -47,7 +47,7 @@ class Settings:
 
 
 _DEFAULTS: dict[str, Settings] = {
-    Arch.DAE_DML: Settings(Arch.DAE_DML, 150, 16, Schedule.PLATEAU, (1, 0.5, 0.005), (15, 40)),
+    Arch.DAE_DML: Settings(Arch.DAE_DML, 150, 16, Schedule.PLATEAU, (1, 0.5, 0.005), (20, 45)),
     Arch.DRSN_BILSTM: Settings(
         Arch.DRSN_BILSTM,
         30,

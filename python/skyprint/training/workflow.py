@@ -103,6 +103,10 @@ def _with_new_head(old: Encoder, labels: list[str]) -> Encoder:
     return new
 
 
+def paper_limit(scale: float, feature_count: int) -> float:
+    return scale * math.sqrt(3 * feature_count)
+
+
 def _calibrated(encoder: Encoder, parts: Parts, settings: Settings) -> TrainedModel:
     """Centres come from the training bursts; the threshold and the scatter from held-out ones."""
     seed = (settings.seed, _CALIBRATION_SEED)
@@ -123,7 +127,7 @@ def _calibrated(encoder: Encoder, parts: Parts, settings: Settings) -> TrainedMo
         distances = centres.distances(held_out_features).amin(dim=1)
         farthest = distances.quantile(1 - settings.false_rejects).item()
     elif settings.least_probability is None:
-        farthest = settings.threshold_scale * math.sqrt(3 * features.shape[1])
+        farthest = paper_limit(settings.threshold_scale, features.shape[1])
 
     # Few held-out bursts do not span the features, so the training bursts fill in for them.
     means = class_means(features, classes)
