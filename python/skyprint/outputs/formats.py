@@ -15,7 +15,6 @@ Record = dict[str, Any]
 STATION_KINDS = ("health", "aircraft", "fingerprint", "alert", "evidence", "alert_end")
 #: These are never shed.
 URGENT_KINDS = frozenset({"alert", "evidence", "alert_end"})
-_MESSAGES_AND_ALERTS = ("message", "alert", None)
 
 
 class Batch(Protocol):
@@ -86,10 +85,10 @@ def _beast(batch: Batch) -> list[bytes]:
 _ADSB = (Link.ADSB,)
 FORMATS = {
     "table": OutputFormat(
-        _lines(_MESSAGES_AND_ALERTS, lambda record: table.row(timed(record)) + "\n"),
+        _lines(("message", "alert", None), lambda record: table.row(timed(record)) + "\n"),
         heading=table.HEADING.encode() + b"\n",
     ),
-    "json": OutputFormat(_lines(_MESSAGES_AND_ALERTS, _json_line)),
+    "json": OutputFormat(lambda batch: [_json_line(each).encode() for each in batch.records()]),
     "alerts": OutputFormat(_lines(("alert",), _json_line), shows_fields=False),
     "station": OutputFormat(_lines(STATION_KINDS, _json_line)),
     "avr": OutputFormat(_avr, _ADSB, shows_fields=False, heartbeat=b"*0000;\n"),
