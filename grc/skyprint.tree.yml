@@ -2,9 +2,15 @@
 - skyprint_adsb_monitor
 - skyprint_acars_monitor
 - Sources and Sinks:
+  - skyprint_radio_source
   - skyprint_recording_source
   - skyprint_sky_simulator
   - skyprint_output_sink
+  - skyprint_burst_recorder
+- Displays:
+  - skyprint_station_reporter
+  - skyprint_dashboard_sink
+  - skyprint_alert_panel
 - Stages:
   - skyprint_adsb_receiver
   - skyprint_adsb_decoder

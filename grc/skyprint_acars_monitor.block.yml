@@ -47,6 +47,47 @@ parameters:
     dtype: string
     default: ''
     hide: ${ 'none' if station else 'part' }
+-   id: registry
+    label: Registry
+    category: Detector
+    dtype: file_save
+    default: ''
+    hide: ${ 'none' if registry else 'part' }
+-   id: setup
+    label: Radio Name
+    category: Detector
+    dtype: string
+    default: ''
+    hide: part
+-   id: frozen
+    label: Frozen
+    category: Detector
+    dtype: bool
+    default: 'False'
+    hide: part
+-   id: closed_fleet
+    label: Closed Fleet
+    category: Detector
+    dtype: bool
+    default: 'False'
+    hide: part
+-   id: false_alarms_per_hour
+    label: False Alarms / Aircraft-Hour
+    category: Detector
+    dtype: real
+    default: 0.01
+    hide: part
+-   id: model
+    label: Trained Model
+    category: Detector
+    dtype: file_open
+    default: ''
+    hide: ${ 'none' if model else 'part' }
+-   id: record
+    label: Record Bursts To
+    dtype: string
+    default: ''
+    hide: ${ 'none' if record else 'part' }
 
 inputs:
 -   domain: stream
@@ -60,11 +101,16 @@ outputs:
 -   domain: message
     id: alerts
     optional: true
+-   domain: message
+    id: events
+    optional: true
 
 asserts:
 - ${ 8e3 <= sample_rate <= 64e6 }
 - ${ 1 <= audio_channels <= 64 }
 - ${ kind == 'audio' or all(abs(hz - center_hz) < sample_rate / 2 for hz in channels_hz) }
+- ${ 1e-6 <= false_alarms_per_hour <= 10 }
+- ${ registry or not frozen }
 
 templates:
     imports: from gnuradio import skyprint
@@ -77,6 +123,13 @@ templates:
             decode_only=${decode_only},
             overload=${overload},
             station=${station},
+            registry=${registry},
+            setup=${setup},
+            frozen=${frozen},
+            closed_fleet=${closed_fleet},
+            false_alarms_per_hour=${false_alarms_per_hour},
+            model=${model},
+            record=${record},
         )
 
 documentation: |-
@@ -86,15 +139,23 @@ documentation: |-
 
     Outputs:
     messages: one PDU a burst, with its fields, score, status and samples.
-    alerts: one PDU when an identity starts to be sent by another transmitter.
+    alerts: one PDU for each incident, with its kind and reason.
+    events: the end of each incident, and each identity's enrolled and heard traits.
 
     Sample Rate: 8 kS/s to 64 MS/s.
     Center Frequency: 0 for one channel at 0 Hz; otherwise the frequency at the middle of the
         IQ.
     Channels: their frequencies in Hz. Empty decodes every 25 kHz channel in the band.
-    Overload: Wait holds a recording back until the blocks downstream catch up. Shed drops
-        samples instead, as a radio needs.
+    Overload: Wait holds a recording back until the blocks downstream catch up. Shed is for a
+        radio: it gives up fingerprints first, and samples only as a last resort.
     Station: a name for this receiver, put on every message.
+    Record Bursts To: a folder for labelled bursts to train on.
+    Registry: the file that keeps fingerprints between runs. Empty keeps them in memory.
+    Radio Name: fingerprints stored under another name are kept apart. Change it with the radio.
+    Frozen: judge against the registry, and learn nothing.
+    Closed Fleet: any transmitter that is not enrolled raises an alert.
+    False Alarms: how many you accept for each hour that one aircraft is heard.
+    Trained Model: a network to use in place of the built-in fingerprint.
 
     GNU Radio's own message sinks stop when the first of several senders ends, and lose the
     rest. Use Output Sink where connections meet.

@@ -34,6 +34,47 @@ parameters:
     dtype: string
     default: ''
     hide: ${ 'none' if station else 'part' }
+-   id: registry
+    label: Registry
+    category: Detector
+    dtype: file_save
+    default: ''
+    hide: ${ 'none' if registry else 'part' }
+-   id: setup
+    label: Radio Name
+    category: Detector
+    dtype: string
+    default: ''
+    hide: part
+-   id: frozen
+    label: Frozen
+    category: Detector
+    dtype: bool
+    default: 'False'
+    hide: part
+-   id: closed_fleet
+    label: Closed Fleet
+    category: Detector
+    dtype: bool
+    default: 'False'
+    hide: part
+-   id: false_alarms_per_hour
+    label: False Alarms / Aircraft-Hour
+    category: Detector
+    dtype: real
+    default: 0.01
+    hide: part
+-   id: model
+    label: Trained Model
+    category: Detector
+    dtype: file_open
+    default: ''
+    hide: ${ 'none' if model else 'part' }
+-   id: record
+    label: Record Bursts To
+    dtype: string
+    default: ''
+    hide: ${ 'none' if record else 'part' }
 
 inputs:
 -   domain: stream
@@ -46,12 +87,17 @@ outputs:
 -   domain: message
     id: alerts
     optional: true
+-   domain: message
+    id: events
+    optional: true
 
 asserts:
 - ${ 2e6 <= sample_rate <= 100e6 }
 - ${ (lat_deg is None) == (lon_deg is None) }
 - ${ lat_deg is None or abs(lat_deg) <= 90 }
 - ${ lon_deg is None or abs(lon_deg) <= 180 }
+- ${ 1e-6 <= false_alarms_per_hour <= 10 }
+- ${ registry or not frozen }
 
 templates:
     imports: from gnuradio import skyprint
@@ -63,6 +109,13 @@ templates:
             decode_only=${decode_only},
             overload=${overload},
             station=${station},
+            registry=${registry},
+            setup=${setup},
+            frozen=${frozen},
+            closed_fleet=${closed_fleet},
+            false_alarms_per_hour=${false_alarms_per_hour},
+            model=${model},
+            record=${record},
         )
 
 documentation: |-
@@ -72,13 +125,21 @@ documentation: |-
 
     Outputs:
     messages: one PDU a burst, with its fields, score, status and samples.
-    alerts: one PDU when an identity starts to be sent by another transmitter.
+    alerts: one PDU for each incident, with its kind and reason.
+    events: the end of each incident, and each identity's enrolled and heard traits.
 
     Sample Rate: 2 to 100 MS/s.
     Station Latitude, Longitude: degrees, or None. Needed for positions on the ground.
-    Overload: Wait holds a recording back until the blocks downstream catch up. Shed drops
-        samples instead, as a radio needs.
+    Overload: Wait holds a recording back until the blocks downstream catch up. Shed is for a
+        radio: it gives up fingerprints first, and samples only as a last resort.
     Station: a name for this receiver, put on every message.
+    Record Bursts To: a folder for labelled bursts to train on.
+    Registry: the file that keeps fingerprints between runs. Empty keeps them in memory.
+    Radio Name: fingerprints stored under another name are kept apart. Change it with the radio.
+    Frozen: judge against the registry, and learn nothing.
+    Closed Fleet: any transmitter that is not enrolled raises an alert.
+    False Alarms: how many you accept for each hour that one aircraft is heard.
+    Trained Model: a network to use in place of the built-in fingerprint.
 
     GNU Radio's own message sinks stop when the first of several senders ends, and lose the
     rest. Use Output Sink where connections meet.

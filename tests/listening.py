@@ -14,6 +14,7 @@ from gnuradio.skyprint.simulation.channel import render
 from gnuradio.skyprint.simulation.kinds import Filter
 from gnuradio.skyprint.simulation.receiver import draw_receiver
 from gnuradio.skyprint.simulation.sky import FREQUENCY_HZ, NOISE_DBFS_PER_HZ
+from gnuradio.skyprint.verify.bursts import Burst
 
 RATES = {"adsb": 2.4e6, "acars": 25e3}
 # What is left of a silence: enough for the receiver to see the noise, and for a pre-key.
@@ -45,6 +46,12 @@ class Heard:
 
     def __getitem__(self, rows):
         return Heard(self.link, self.fields[rows], self.coefficients[rows])
+
+    @classmethod
+    def joined(cls, parts):
+        fields = np.concatenate([part.fields for part in parts])
+        whole = cls(parts[0].link, fields, np.concatenate([part.coefficients for part in parts]))
+        return whole[np.argsort(fields["offset_s"], kind="stable")]
 
     @property
     def space(self):
@@ -145,3 +152,10 @@ class _Matcher(PduBlock):
             for n, (at_s, sent) in enumerate(near)
         ]
         return min(ranked)[-1] if ranked else None
+
+
+def bursts_of(heard):
+    """What the fingerprint block would hand to the detector."""
+    model_id = heard.space.model_id
+    rows = zip(heard.messages(), *heard.embedded(), strict=True)
+    return [Burst(fields, model_id, *measured) for fields, *measured in rows]

@@ -14,12 +14,8 @@ from gnuradio.skyprint.simulation.vhf_radio import VhfRadio
 
 def traits_of(message):
     traits = SPACES[message["model_id"]].traits
-    entries = zip(traits, message["embedding"], message["embedding_variance"], strict=True)
-    return {
-        t.coefficient: t.typical + t.population * x
-        for t, x, variance in entries
-        if np.isfinite(variance)
-    }
+    entries = zip(traits, message["embedding"], message["embedding_variance"], strict=False)
+    return {t.coefficient: t.reading(x) for t, x, variance in entries if np.isfinite(variance)}
 
 
 def adsb_messages(unit, addresses, snr_db=34, measure=True):
@@ -54,7 +50,7 @@ def acars_message(radio, audio=False, measure=True):
         ({"preamble_gain_db": -1}, "preamble_gain_db", pytest.approx(-1, abs=0.1)),
         ({"droop_db": 1}, "droop_db", pytest.approx(0.93, abs=0.1)),
         ({"bow_deg": 30}, "late_turn_hz", pytest.approx(-2.6, abs=0.2)),
-        ({"roughness_deg": 6}, "roughness_deg2", pytest.approx(5.5, abs=1)),
+        ({"roughness_deg": 6}, "roughness_deg2", pytest.approx(30, abs=8)),
         ({"leakage": 0.05}, "leakage_pct", pytest.approx(5, abs=1)),
     ],
 )
@@ -97,10 +93,11 @@ def test_audio_keeps_the_traits_that_survive_am_detection():
 
 def test_the_address_does_not_show_and_the_stated_noise_is_the_scatter():
     messages = adsb_messages(Transponder(), [0x000001, 0xAAAAAA] * 400, snr_db=22)
-    embeddings = np.array([m["embedding"] for m in messages])
+    traits = len(SPACES[messages[0]["model_id"]].traits)
+    embeddings = np.array([m["embedding"][:traits] for m in messages])
     scatter = embeddings.std(axis=0)
     assert (abs(embeddings[::2].mean(axis=0) - embeddings[1::2].mean(axis=0)) < 0.5 * scatter).all()
-    stated = np.sqrt(np.mean([m["embedding_variance"] for m in messages], axis=0))
+    stated = np.sqrt(np.mean([m["embedding_variance"][:traits] for m in messages], axis=0))
     assert (scatter / stated > 0.4).all()
     assert (scatter / stated < 1.5).all()
 
@@ -119,7 +116,7 @@ def test_fitting_the_pdus_samples_gives_what_the_receiver_attaches():
     [
         ({"link": "ais"}, "adsb or acars"),
         ({"link": "adsb"}, "needs `coefficients`"),
-        ({"link": "adsb", "coefficients": np.ones(3, np.float32)}, "must hold 34"),
+        ({"link": "adsb", "coefficients": np.ones(3, np.float32)}, "must hold 64"),
         (
             {"link": "adsb", "frame": "00" * 7, "sample_rate": 2e6, "frame_start": 0.0},
             "whole frame",

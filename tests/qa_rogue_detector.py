@@ -1,41 +1,37 @@
+"""The detector's rules, on scripted stories. qa_impostors.py has it face the simulator."""
+
 import numpy as np
 import pytest
-from flowgraphs import iq, pdu, run_chain, run_pdus
+from flowgraphs import pdu, run_pdus
 from gnuradio import skyprint
-from gnuradio.skyprint.fingerprinting.traits import ACARS_AUDIO, ADSB
-from gnuradio.skyprint.simulation import mode_s_frames as frames
-from gnuradio.skyprint.simulation.channel import Transmission
-from gnuradio.skyprint.simulation.transponder import DESIGNS, draw_transponder
+from gnuradio.skyprint.fingerprinting.traits import ACARS_AUDIO, ACARS_IQ, ADSB
+from gnuradio.skyprint.verify import roster
 from gnuradio.skyprint.verify.bursts import Burst
 from gnuradio.skyprint.verify.detector import Detector
+from gnuradio.skyprint.verify.policy import Settings
+from scripted import bursts, events, judge, merged, story, unit
 
-HONEST, OTHER = 0.0, 0.5
-
-
-def bursts(count, transmitter, start_s=0.0, space=ADSB, step_s=0.5, **fields):
-    """`transmitter` moves the first three traits by that many population deviations."""
-    rng = np.random.default_rng(int(start_s * 10))
-    made = []
-    for index in range(count):
-        embedding = rng.normal(0, 0.01, len(space.traits))
-        embedding[:3] += transmitter
-        usual = {
-            "identity": "ABC123",
-            "sender": "aircraft",
-            "df": 17,
-            "offset_s": start_s + index * step_s,
-        }
-        variance = np.full(len(embedding), 1e-4, np.float32)
-        made.append(Burst(usual | fields, space, embedding.astype(np.float32), variance))
-    return made
+HONEST = unit()
+OTHER = unit(like=HONEST, carrier_hz=25, preamble_step_deg=40, width_ns=30)
+TWIN = unit(
+    like=HONEST, carrier_hz=2, preamble_gain_db=0.7, width_ns=25, droop_db=0.3, pull_deg=2.5
+)
+SDR = unit(like=HONEST, sharpness_pct=-7, preamble_gain_db=0.5, droop_db=-0.3)
+CHANGED, CONTESTED, NOTICE = ("changed", "alarm"), ("contested", "alarm"), ("changed", "notice")
+DAY_S = 86_400
 
 
-def judge(*stretches):
-    return Detector().judge([burst for stretch in stretches for burst in stretch])
+def fleet(count, bursts_each, start_s=0.0, moved=lambda time_s: 0, step_s=0.2):
+    def traits(n):
+        own = unit(n + 1)
+        return lambda time_s: own + moved(time_s)
 
-
-def alerts(verdicts):
-    return [verdict.alert for verdict in verdicts if verdict.alert]
+    return merged(
+        *(
+            bursts(bursts_each, traits(n), start_s + n * step_s / count, step_s, identity=f"F{n}")
+            for n in range(count)
+        )
+    )
 
 
 @pytest.mark.parametrize("step_s", [1e-4, 100])
@@ -46,107 +42,276 @@ def test_enrolment_is_by_count_not_by_time(step_s):
     assert verdicts[-1].score > 0
 
 
-def test_a_takeover_is_one_alarm_that_names_what_differs_and_teaches_nothing():
-    verdicts = judge(bursts(20, HONEST), bursts(200, OTHER, 10), bursts(40, HONEST, 110))
-    (alert,) = alerts(verdicts)
-    assert (alert["kind"], alert["severity"], alert["identities"]) == (
-        "changed",
-        "alarm",
-        ["ABC123"],
+def test_a_takeover_is_one_alarm_that_names_what_differs_teaches_nothing_and_ends():
+    verdicts = judge(bursts(40, HONEST), bursts(500, OTHER, 8), bursts(250, HONEST, 108))
+    assert story(verdicts) == [CHANGED, "end"]
+    (alert,), (end,) = events(verdicts), events(verdicts, "alert_end")
+    assert alert["identities"] == ["ABC123"]
+    assert alert["offset_s"] < 10
+    now, was = (50 * each[0] for each in (OTHER, HONEST))
+    heard, enrolled = alert["reason"].split("carrier is ")[1].split(";")[0].split(" kHz, was ")
+    assert (float(heard), float(enrolled)) == pytest.approx((now, was), abs=0.5)
+    assert end["incident"] == alert["incident"]
+    assert end["duration_s"] == pytest.approx(100, abs=3)
+    assert (verdicts[539].status, verdicts[570].status) == ("rogue", "consistent")
+    assert verdicts[539].score < 0 < verdicts[540].score
+    assert all(v.suspect for v in verdicts[40:540])
+
+
+def test_an_impostor_that_comes_and_goes_is_one_incident():
+    turns = [bursts(50, OTHER if n % 2 else HONEST, 10 * n) for n in range(9)]
+    assert story(judge(*turns)) == [CHANGED]
+
+
+def test_an_incident_ends_when_its_identity_falls_silent():
+    verdicts = judge(bursts(20, HONEST), bursts(20, OTHER, 4), bursts(2, HONEST, 700, identity="B"))
+    assert story(verdicts) == [CHANGED, "end"]
+
+
+@pytest.mark.parametrize("impostor_step_s", [0.1, 0.2, 0.8])
+def test_two_transmitters_at_once_are_contested(impostor_step_s):
+    verdicts = judge(
+        bursts(300, HONEST), bursts(int(50 / impostor_step_s), OTHER, 10.05, impostor_step_s)
     )
-    assert alert["offset_s"] < 14
-    assert "carrier is 25." in alert["reason"] or "carrier is 24." in alert["reason"]
-    assert (verdicts[219].status, verdicts[-1].status) == ("rogue", "consistent")
-    assert verdicts[219].score < 0 < verdicts[220].score
+    assert story(verdicts) == [CONTESTED]
+    assert verdicts[-1].status == "rogue"
+
+
+def test_two_transmitters_from_the_first_burst_are_contested():
+    assert story(judge(bursts(60, HONEST), bursts(60, OTHER, 0.1))) == [CONTESTED]
+
+
+def test_a_change_too_small_for_one_burst_is_found_in_the_mean_and_unlearnt():
+    slight = unit(like=HONEST, droop_db=0.13, width_ns=8, pull_deg=2, preamble_gain_db=0.35)
+    verdicts = judge(bursts(300, HONEST), bursts(100, slight, 60))
+    assert story(verdicts) == [CHANGED]
+    picture = next(each for each in events(verdicts, "fingerprint") if "incident" in each)
+    at = picture["traits"].index("pulse width error")
+    assert picture["enrolled"][at] == pytest.approx(25 * HONEST[at], abs=1.5)
+    assert picture["heard"][at] == pytest.approx(25 * slight[at], abs=3)
 
 
 def test_a_few_wild_bursts_raise_nothing():
-    assert not alerts(judge(bursts(20, HONEST), bursts(3, 50, 10), bursts(20, HONEST, 12)))
+    assert not story(judge(bursts(20, HONEST), bursts(4, HONEST + 50, 4), bursts(90, HONEST, 5)))
 
 
-def test_another_transmitter_on_a_new_visit_is_a_notice():
-    verdicts = judge(bursts(20, HONEST), bursts(20, OTHER, 7200))
-    assert [alert["severity"] for alert in alerts(verdicts)] == ["notice"]
-    assert (verdicts[0].visit, verdicts[-1].visit) == (1, 2)
+def test_bursts_that_fit_no_model_again_and_again_are_evidence():
+    rng = np.random.default_rng(1)
+    verdicts = judge(bursts(20, HONEST), bursts(30, lambda _: rng.normal(0, 5, len(HONEST)), 4))
+    assert story(verdicts) == [CHANGED]
 
 
-@pytest.mark.parametrize(
-    ("unfit", "is_scored"),
-    [
-        ({"sender": "ground"}, False),
-        ({"clipped": True}, False),
-        ({"overlapped": True}, False),
-        ({"corrected_bits": 3}, False),
-        ({"df": 4}, True),
-    ],
-)
-def test_unfit_bursts_never_enrol_teach_or_accuse(unfit, is_scored):
-    mixed = judge(
-        bursts(20, OTHER, **unfit),
-        bursts(10, HONEST, 10),
-        bursts(50, OTHER, 15, **unfit),
-        bursts(1, HONEST, 40),
+def test_acars_decides_from_two_messages_minutes_apart():
+    own, other = unit(0, ACARS_IQ), unit(1, ACARS_IQ)
+    acars = {"space": ACARS_IQ, "step_s": 200}
+    verdicts = judge(bursts(4, own, **acars), bursts(4, other, 800, **acars))
+    assert [v.status for v in verdicts[3:]] == ["consistent"] * 2 + ["rogue"] * 3
+    assert story(verdicts) == [CHANGED]
+    turns = [bursts(1, other if n % 2 else own, 200 * n, **acars) for n in range(4, 12)]
+    assert story(judge(bursts(4, own, **acars), *turns)) == [CONTESTED]
+    assert not story(judge(bursts(4, own, **acars), turns[1], bursts(9, own, 1200, **acars)))
+
+
+def test_a_stricter_rate_waits_for_more_evidence():
+    delays = [
+        events(
+            judge(
+                bursts(40, HONEST),
+                bursts(60, OTHER, 8.1, 0.6),
+                bursts(200, HONEST, 8),
+                settings=Settings(rate),
+            )
+        )[0]["offset_s"]
+        for rate in (10, 1e-6)
+    ]
+    assert delays[0] < delays[1]
+
+
+@pytest.mark.parametrize("rate", [0, -1, 11, float("nan")])
+def test_an_impossible_rate_is_refused(rate):
+    with pytest.raises(skyprint.SkyprintError, match="false-alarm rate"):
+        skyprint.rogue_detector(false_alarms_per_hour=rate)
+
+
+class TestSpares:
+    def test_one_of_the_same_design_is_a_notice_and_is_accepted_on_stated_evidence(self):
+        visits = [
+            bursts(1700 if n == 1 else 100, each, n * DAY_S)
+            for n, each in enumerate([HONEST, TWIN, HONEST, TWIN])
+        ]
+        verdicts = judge(*visits)
+        assert story(verdicts) == [NOTICE, "end"]
+        assert "design" in events(verdicts, "alert_end")[0]["reason"]
+        assert [v.status for v in verdicts[1799::100]] == ["consistent"] * 3
+        assert verdicts[-1].visit == 4
+        assert verdicts[-100].score > 0
+
+    def test_one_of_another_design_is_never_accepted_by_itself(self):
+        verdicts = judge(bursts(100, HONEST), bursts(2000, OTHER, DAY_S))
+        assert story(verdicts) == [NOTICE]
+        assert verdicts[-1].status == "rogue"
+
+    def test_edges_too_slow_for_a_transponder_are_an_alarm(self):
+        assert story(judge(bursts(100, HONEST), bursts(40, SDR, DAY_S))) == [CHANGED]
+
+    def test_a_change_after_the_enrolled_one_was_heard_is_an_alarm(self):
+        later = bursts(40, HONEST, DAY_S), bursts(40, TWIN, DAY_S + 8)
+        assert story(judge(bursts(100, HONEST), *later)) == [CHANGED]
+
+    def test_the_enrolled_one_turning_up_beside_it_is_an_alarm(self):
+        later = bursts(200, OTHER, DAY_S), bursts(100, HONEST, DAY_S + 20.1)
+        assert story(judge(bursts(100, HONEST), *later)) == [NOTICE, "end", CONTESTED]
+
+
+class TestDrift:
+    def test_an_attacker_cannot_walk_the_reference_away(self):
+        def walking(time_s):
+            return unit(like=HONEST, width_ns=max(time_s - 30, 0) / 15)
+
+        verdicts = judge(bursts(6000, walking))
+        assert story(verdicts) == [CHANGED]
+        assert 200 < events(verdicts)[0]["offset_s"] < 1000
+
+    def test_a_carrier_may_move_as_fast_as_a_real_one_does(self):
+        assert not story(
+            judge(bursts(600, lambda t: unit(like=HONEST, carrier_hz=7 * t / (t + 25))))
+        )
+
+    @pytest.mark.parametrize("count", [2, 10])
+    def test_a_step_of_the_receivers_crystal_raises_nothing(self, count):
+        step = unit(like=0 * HONEST, carrier_hz=30)
+        verdicts = judge(fleet(count, 150, moved=lambda time_s: step * (time_s > 14.5)))
+        assert not story(verdicts)
+        assert np.mean([v.score > 0 for v in verdicts[-50:]]) > 0.9
+
+    def test_a_slow_drift_of_the_receiver_is_followed_past_every_anchor(self):
+        per_s = unit(like=0 * HONEST, carrier_hz=0.06)
+        assert not story(judge(fleet(4, 1500, moved=lambda time_s: per_s * time_s, step_s=0.7)))
+
+    def test_a_receiver_that_has_moved_overnight_raises_nothing(self):
+        step = unit(like=0 * HONEST, carrier_hz=40)
+        assert not story(judge(fleet(6, 100), fleet(6, 100, DAY_S, lambda _: step)))
+
+    def test_one_carrier_that_steps_alone_is_an_alarm(self):
+        stepped = unit(like=HONEST, carrier_hz=30)
+        verdicts = judge(fleet(5, 150), bursts(70, HONEST), bursts(70, stepped, 14))
+        assert [alert["identities"] for alert in events(verdicts)] == [["ABC123"]]
+
+    def test_taking_over_every_aircraft_at_once_does_not_pass_for_drift(self):
+        verdicts = judge(fleet(5, 150, moved=lambda time_s: (SDR - HONEST) * (time_s > 15)))
+        assert story(verdicts) == [CHANGED] * 5
+
+
+class TestUnfitBursts:
+    @pytest.mark.parametrize(
+        ("unfit", "is_scored", "accuses"),
+        [
+            ({"sender": "ground"}, False, False),
+            ({"clipped": True}, False, True),
+            ({"overlapped": True}, False, True),
+            ({"corrected_bits": 3}, False, True),
+            ({"df": 4}, True, False),
+            ({"df": 4, "clipped": True}, False, False),
+        ],
     )
-    assert {(v.status, v.score) for v in mixed[:20]} == {("unverified", None)}
-    assert (mixed[-2].score is not None) == is_scored
-    assert mixed[-1].score == judge(bursts(10, HONEST, 10), bursts(1, HONEST, 40))[-1].score
-    assert not alerts(mixed)
+    def test_none_enrols_or_teaches(self, unfit, is_scored, accuses):
+        before, own = bursts(20, OTHER, **unfit), bursts(12, HONEST, 10)
+        mixed = judge(before, own, bursts(60, OTHER, 15, **unfit), bursts(1, HONEST, 28))
+        assert {(v.status, v.score) for v in mixed[:20]} == {("unverified", None)}
+        assert (mixed[-2].score is not None) == is_scored
+        assert mixed[-1].score == pytest.approx(judge(own, bursts(1, HONEST, 28))[-1].score, abs=1)
+        assert story(mixed) == [CHANGED] * accuses
+
+    def test_a_long_run_of_them_leaves_the_identity_unverified_and_unaccused(self):
+        crushed = unit(like=HONEST, width_ns=90, sharpness_pct=20, droop_db=-0.4)
+        verdicts = judge(
+            bursts(20, HONEST), bursts(99, crushed, 4, clipped=True), bursts(9, HONEST, 24)
+        )
+        assert [verdicts[n].status for n in (30, 118, -1)] == [
+            "consistent",
+            "unverified",
+            "consistent",
+        ]
+        assert not story(verdicts)
+
+    def test_one_that_was_shed_keeps_the_identitys_status(self):
+        shed = [Burst(burst.fields) for burst in bursts(5, OTHER, 4)]
+        verdicts = judge(bursts(20, HONEST), shed)
+        assert {(v.status, v.score, v.visit) for v in verdicts[20:]} == {("consistent", None, 1)}
+
+    @pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30])
+    def test_numbers_that_are_none_spoil_nothing(self, poison):
+        stream = bursts(200, HONEST)
+        for burst in stream[3::17]:
+            burst.embedding[::3] = poison
+        verdicts = judge(stream)
+        assert not story(verdicts)
+        assert np.isfinite([v.score for v in verdicts[8:]]).all()
 
 
 @pytest.mark.parametrize(
-    ("space", "elsewhere"), [(ADSB, {"station": "b"}), (ACARS_AUDIO, {"channel": 1})]
+    ("space", "elsewhere"),
+    [(ADSB, {"station": "b"}), (ADSB, {"sample_rate": 2e6}), (ACARS_AUDIO, {"channel": 1})],
 )
 def test_other_receivers_are_not_compared(space, elsewhere):
-    verdicts = judge(bursts(20, HONEST, space=space), bursts(20, OTHER, 10, space, **elsewhere))
+    here, there = unit(1, space), unit(2, space)
+    verdicts = judge(bursts(20, here, space=space), bursts(20, there, 10, space=space, **elsewhere))
     assert verdicts[20].status == "learning"
-    assert not alerts(verdicts)
+    assert not story(verdicts)
 
 
-def test_a_flood_of_addresses_evicts_no_enrolled_aircraft():
-    (one,) = bursts(1, OTHER, 5)
+@pytest.mark.parametrize("bursts_each", [1, 8])
+def test_a_flood_of_addresses_is_bounded_and_evicts_no_earlier_aircraft(monkeypatch, bursts_each):
+    for name, most in (("MOST_IDENTITIES", 60), ("MOST_TRACKS", 20), ("MOST_NEWCOMERS", 30)):
+        monkeypatch.setattr(roster, name, most)
     flood = [
-        Burst(one.fields | {"identity": str(n)}, ADSB, one.embedding, one.variance)
-        for n in range(1, 21_000)
+        bursts(bursts_each, unit(n), 10 + n / 10, 0.01, identity=f"X{n}") for n in range(1, 400)
     ]
-    verdicts = judge(bursts(10, HONEST), flood, bursts(1, HONEST, 6))
-    assert verdicts[-1].status == "consistent"
+    late = bursts(400, HONEST, 20, identity="LATE")
+    detector = Detector()
+    detector.judge(merged(bursts(30, HONEST), *flood, late))
+    (watch,) = detector.watches.values()
+    kept = watch.site.roster
+    assert (len(kept.identities), len(kept.tracks), len(kept.newcomers)) <= (60, 20, 30)
+    assert max(len(kept.tracks) - 20, len(kept.newcomers) - 30) <= 0
+    back = detector.judge([bursts(1, HONEST, 110, identity=name)[0] for name in ("ABC123", "LATE")])
+    assert [v.status for v in back] == ["consistent"] * 2
 
 
-@pytest.mark.parametrize("batch", [1, 7])
-def test_batching_changes_no_verdict(batch):
-    stream = [
-        burst
-        for n in range(5)
-        for start_s, transmitter in ((n / 10, n), (10 + n / 10, n + n % 2))
-        for burst in bursts(20, transmitter, start_s, identity=str(n + 1))
-    ]
-    stream.sort(key=lambda burst: burst.time_s)
+@pytest.mark.parametrize("seed", range(3))
+def test_batching_changes_no_verdict(seed):
+    rng = np.random.default_rng(seed)
+    step = unit(like=0 * HONEST, carrier_hz=20)
+    stream = merged(
+        fleet(6, 200, moved=lambda time_s: step * (time_s > 30)),
+        *(bursts(120, SDR, n / 50, identity=f"G{n}") for n in range(8)),
+        bursts(100, HONEST),
+        bursts(40, OTHER, 9.05),
+        bursts(60, HONEST, 0.03, df=4, clipped=True),
+        bursts(60, HONEST, 0.07, overlapped=True),
+        bursts(50, TWIN, 900),
+    )
     whole, detector = Detector().judge(stream), Detector()
+    cuts = np.cumsum(rng.integers(1, [2, 9, 200][seed], len(stream)))
     pieces = [
-        v for i in range(0, len(stream), batch) for v in detector.judge(stream[i : i + batch])
+        v
+        for part in np.split(np.array(stream), cuts[cuts < len(stream)])
+        for v in detector.judge(list(part))
     ]
-    assert len(alerts(whole)) == 2
-    assert [(v.status, v.alert) for v in pieces] == [(v.status, v.alert) for v in whole]
-    assert [v.score or 0 for v in pieces] == pytest.approx([v.score or 0 for v in whole], abs=1e-5)
+    assert {event["kind"] for event in events(whole)} == {"changed", "contested", "shared"}
+    assert pieces == whole
 
 
-@pytest.mark.parametrize("rate", [2e6, 2.4e6])
-def test_wandering_transponders_are_scored_and_raise_nothing(rate):
-    rng = np.random.default_rng(1)
-    (wandering,) = (design for design in DESIGNS if design.typical.wander_deg)
-    units = [draw_transponder(rng, wandering) for _ in range(60)]
-    sent = [
-        Transmission(
-            2e-4 * (1 + n) + rng.random() * 1e-6, frames.squitter(1 + n % 60, n), units[n % 60], 24
-        )
-        for n in range(60 * 40)
-    ]
-    stages = skyprint.adsb_receiver(rate), skyprint.fingerprint(), skyprint.rogue_detector()
-    messages = run_chain(iq(sent, rate, 0.49), *stages)
-    assert "rogue" not in {message["status"] for message in messages}
-    assert np.mean([message["score"] is not None for message in messages[60 * 12 :]]) > 0.9
-
-
-def test_a_burst_without_an_embedding_names_the_missing_block():
-    with pytest.raises(skyprint.SkyprintError, match="fingerprint block"):
-        run_pdus(skyprint.rogue_detector(), [pdu(link="adsb", identity="ABC123")])
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ({}, "fingerprint block"),
+        ({"model_id": ADSB.model_id, "offset_s": 1.0}, "33 entries"),
+        ({"model_id": ADSB.model_id}, "offset_s"),
+    ],
+)
+def test_a_pdu_that_cannot_be_judged_names_the_cause(entries, cause):
+    vectors = dict.fromkeys(("embedding", "embedding_variance"), np.ones(3, np.float32))
+    message = pdu(link="adsb", identity="ABC123", sender="aircraft", df=17, **vectors, **entries)
+    with pytest.raises(skyprint.SkyprintError, match=cause):
+        run_pdus(skyprint.rogue_detector(), [message])

@@ -60,22 +60,23 @@ void burst_fit::fit(const sample* samples, double start, double carrier_cycles, 
         load(samples);
         guess_phase();
     });
-    fit_from_phase(false);
+    fit_from_phase(false, false);
 }
 
-void burst_fit::polish(const frame& bits)
+void burst_fit::polish(const sample* samples, const frame& bits, bool is_alone)
 {
     d_start = start() - d_first;
     d_basis.build(bits, d_start, length(), d_shapes);
-    fit_from_phase(true);
+    dsp::vectorized([&] { load(samples); });
+    fit_from_phase(true, is_alone);
 }
 
-void burst_fit::fit_from_phase(bool for_measuring)
+void burst_fit::fit_from_phase(bool for_measuring, bool with_mean)
 {
     dsp::vectorized([&] {
         flatten();
         fit_shape(for_measuring);
-        fit_curves();
+        fit_curves(with_mean);
         fit_preamble();
     });
 }
@@ -240,7 +241,7 @@ void burst_fit::fit_shape(bool for_measuring)
     });
 }
 
-void burst_fit::fit_curves()
+void burst_fit::fit_curves(bool with_mean)
 {
     const window_layout& at = layout();
     const int n_all = at.length;
@@ -250,7 +251,7 @@ void burst_fit::fit_curves()
     float *e_re = d_rows[measured_level], *e_im = d_rows[measured_phase];
     float *misfit = d_scratch[0], *swing = d_scratch[1];
 
-    const sample leakage = d_leakage, mean = d_model_mean;
+    const sample leakage = d_leakage, mean = with_mean ? -leakage : d_model_mean;
     for_each_lane(n_all, [&](int n) {
         const sample model(m_re[n], m_im[n]);
         const sample residual = sample(x_re[n], x_im[n]) - model - leakage;
@@ -261,6 +262,8 @@ void burst_fit::fit_curves()
     d_residual_power = dot(misfit, in_data, n_all) / (span - terms);
     const float swing_power = dot(swing, in_data, n_all) / span + tiny;
     d_curve_variance = d_residual_power / (2 * swing_power);
+    const float mean_power = with_mean ? dsp::power_of(d_model_mean + leakage) : 0;
+    d_swing_variance = d_residual_power / (2 * std::max(swing_power - mean_power, tiny));
 
     const float* assumed = d_rows[phase];
     for_each_lane(n_all, [&](int n) {
@@ -337,6 +340,21 @@ void burst_fit::subtract_from(sample* samples) const
     });
 }
 
+sample burst_fit::leakage_sum() const
+{
+    const window_layout& at = layout();
+    const float *radians = d_rows[phase], *in_data = at.in_data.data(), carrier = d_mixed_cycles;
+    std::vector<float> re(at.length), im(at.length);
+    return dsp::vectorized([&] {
+        for_each_lane(at.length, [&](int n) {
+            const sample turned = dsp::phasor(carrier * n + radians[n] * (1 / dsp::turn));
+            re[n] = turned.real(), im[n] = turned.imag();
+        });
+        return d_leakage *
+               sample(dot(re.data(), in_data, at.length), dot(im.data(), in_data, at.length));
+    });
+}
+
 sample burst_fit::relative(sample weight) const
 {
     return weight * std::conj(d_weights[0]) / (dsp::power_of(d_weights[0]) + tiny);
@@ -353,7 +371,7 @@ burst_fit::estimate burst_fit::shape(shape_basis::term term) const
 burst_fit::estimate burst_fit::leakage() const
 {
     // It is the mean less the model's mean, so the even shapes' errors are its own.
-    const float own = d_curve_variance / data().length;
+    const float own = d_swing_variance / data().length;
     return { relative(d_leakage),
              own + (shape(shape_basis::edges).variance + shape(shape_basis::sharpness).variance) /
                        8 };

@@ -17,8 +17,8 @@ namespace gr::skyprint::adsb {
  * The receiver subtracts the fit to hear what lies under a burst, and the fingerprint is read
  * from its coefficients. Being conditioned on the bits, they cannot tell what the bits were.
  *
- * The mean of the burst is left free throughout. That keeps a second burst on a nearby
- * carrier, which is on half of the time, from pulling the fit towards itself.
+ * The mean of the burst is left free. That keeps a second burst on a nearby carrier, which is
+ * on half of the time, from pulling the fit towards itself.
  */
 class burst_fit
 {
@@ -32,15 +32,20 @@ public:
     void fit(const dsp::sample* samples, double start, double carrier_cycles, const frame& bits);
     //! Fits again from the result, which takes out the errors of second order. The weights then
     //! lean on the ideal pulse by a fixed amount, so that they do not change with the SNR.
-    void polish(const frame& bits);
+    //! `samples` may have been cleaned meanwhile. For a burst that `is_alone`, the curves are read
+    //! from its mean too, which holds more than half of its power.
+    void polish(const dsp::sample* samples, const frame& bits, bool is_alone);
 
     //! The fitted burst spans samples [first(), first() + length()).
     int first() const { return d_first; }
     int length() const { return layout().length; }
     void subtract_from(dsp::sample* samples) const;
+    //! The sum over the samples of the carrier that leaks between pulses, which that leaves in.
+    dsp::sample leakage_sum() const;
 
     double start() const;
     double carrier_cycles() const;
+    float residual_power() const { return d_residual_power; }
     float pulse_power() const { return d_pulse_power; }
 
     //! A complex estimate, and the variance of each of its two parts.
@@ -98,10 +103,10 @@ private:
     void smooth_phase(const float* radians, float variance);
     void flatten();
     void fit_shape(bool for_measuring);
-    void fit_curves();
+    void fit_curves(bool with_mean);
     void fit_preamble();
     float preamble_centre() const;
-    void fit_from_phase(bool for_measuring);
+    void fit_from_phase(bool for_measuring, bool with_mean);
     dsp::sample relative(dsp::sample weight) const;
     void draw_curve(const float* coefficients, int orders, float* curve) const;
 
@@ -123,7 +128,8 @@ private:
     dsp::sample d_leakage, d_model_mean;
     estimate d_preamble_gain{}, d_preamble_slope{};
     float d_pulse_power = 0, d_delay = 0, d_residual_power = 0;
-    float d_curve_variance = 0;
+    //! The noise of one sample of the curves, as they were read and as the swing alone gives it.
+    float d_curve_variance = 0, d_swing_variance = 0;
 };
 
 } // namespace gr::skyprint::adsb

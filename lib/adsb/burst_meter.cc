@@ -10,14 +10,27 @@ namespace gr::skyprint::adsb {
 namespace {
 constexpr int half_orders = 8;
 constexpr double ringing_us = 2;
+constexpr float most_residual_over_noise = 2.5f;
+
+dsp::measurement real(const burst_fit::estimate& e)
+{
+    return { e.value.real(), e.variance };
+}
+dsp::measurement imag(const burst_fit::estimate& e)
+{
+    return { e.value.imag(), e.variance };
+}
 } // namespace
 
 const std::array<const char*, burst_meter::count> burst_meter::names{
-    "carrier_hz",         "preamble_step_deg", "preamble_gain_db", "early_bow_deg",
-    "early_settling_deg", "early_ripple_deg",  "late_turn_hz",     "late_bow_deg",
-    "wander_deg2",        "roughness_deg2",    "droop_db",         "width_ns",
-    "sharpness_pct",      "skew_pct",          "pull_deg",         "edge_phase_deg",
-    "leakage_pct"
+    "carrier_hz",         "preamble_step_deg", "preamble_gain_db",  "early_bow_deg",
+    "early_settling_deg", "early_ripple_deg",  "late_turn_hz",      "late_bow_deg",
+    "wander_deg2",        "roughness_deg2",    "early_droop_db",    "droop_db",
+    "width_ns",           "sharpness_pct",     "skew_pct",          "pull_deg",
+    "edge_phase_deg",     "leakage_pct",       "sharpness_imag",    "skew_imag",
+    "ringing_real",       "ringing_imag",      "late_ringing_real", "late_ringing_imag",
+    "echo_real",          "echo_imag",         "leakage_imag",      "sampling_cos",
+    "sampling_sin",       "sampling_cos2",     "sampling_sin2",     "is_short"
 };
 
 burst_meter::burst_meter(double sample_rate)
@@ -41,11 +54,15 @@ burst_meter::measure(const dsp::sample* iq, int length, double frame_start, cons
         return coarse_carrier(&d_window[start + data_start_us * samples_per_us], samples_per_us);
     });
     d_fit.fit(d_window.data(), start, carrier, bits);
-    d_fit.polish(bits);
+    const bool is_alone = d_fit.residual_power() < most_residual_over_noise * d_quiet_power;
+    if (is_alone)
+        remove_offset();
+    d_fit.polish(d_window.data(), bits, is_alone);
 
     coefficients found;
     measure_curves(found, bits.bit_count == long_bits);
     measure_pulses(found);
+    measure_conditions(found, bits.bit_count == long_bits);
     return found;
 }
 
@@ -62,11 +79,27 @@ double burst_meter::load(const dsp::sample* iq, int length, double frame_start, 
             total += iq[n], energy += dsp::power_of(iq[n]), ++quiet;
     const bool is_real = quiet >= 8 && dsp::power_of(total) > 0.25f * quiet * energy;
     const dsp::sample offset = is_real ? total / quiet : 0;
+    d_quiet_power = quiet >= 8 ? energy / quiet - dsp::power_of(offset) : 0;
 
     const int first = std::floor(frame_start) - d_fit.margin();
+    d_held_first = std::max(-first, 0);
+    d_held_end =
+        std::min<int>({ length - first, int(to) - first + d_fit.margin(), int(d_window.size()) });
     for (int n = 0; n < int(d_window.size()); ++n)
         d_window[n] = first + n >= 0 && first + n < length ? iq[first + n] - offset : 0;
     return frame_start - first;
+}
+
+//! The gaps between the pulses show a DC offset far better than the margins do.
+void burst_meter::remove_offset()
+{
+    d_rest = d_window;
+    d_fit.subtract_from(d_rest.data());
+    const dsp::sample rest =
+        std::accumulate(&d_rest[d_held_first], d_rest.data() + d_held_end, -d_fit.leakage_sum());
+    const dsp::sample offset = rest / float(d_held_end - d_held_first);
+    for (int n = d_held_first; n < d_held_end; ++n)
+        d_window[n] -= offset;
 }
 
 void burst_meter::measure_curves(coefficients& found, bool is_long) const
@@ -97,7 +130,7 @@ void burst_meter::measure_curves(coefficients& found, bool is_long) const
 
     // Droop is the fall of level over a long frame.
     const double to_droop_db = -dsp::decibels_per_neper * 2 * d_half_length;
-    found[droop_db] = project(data.level, 1).scaled(per_sample * to_droop_db);
+    found[early_droop_db] = project(data.level, 1).scaled(per_sample * to_droop_db);
     if (!is_long)
         return;
     const int late = data.length - d_half_length;
@@ -111,13 +144,6 @@ void burst_meter::measure_curves(coefficients& found, bool is_long) const
 
 void burst_meter::measure_pulses(coefficients& found) const
 {
-    const auto real = [](const burst_fit::estimate& e) {
-        return dsp::measurement{ e.value.real(), e.variance };
-    };
-    const auto imag = [](const burst_fit::estimate& e) {
-        return dsp::measurement{ e.value.imag(), e.variance };
-    };
-
     // Under half the level, it is no preamble: a squelch or another signal took it.
     const burst_fit::estimate preamble = d_fit.preamble_gain();
     const float gain = std::abs(preamble.value), variance = preamble.variance / (gain * gain);
@@ -138,6 +164,26 @@ void burst_meter::measure_pulses(coefficients& found) const
     found[pull_deg] = imag(d_fit.shape(shape_basis::delay)).scaled(-dsp::degrees_per_radian);
     found[edge_phase_deg] = imag(edges).scaled(dsp::degrees_per_radian);
     found[leakage_pct] = real(d_fit.leakage()).scaled(100);
+}
+
+void burst_meter::measure_conditions(coefficients& found, bool is_long) const
+{
+    found[sharpness_imag] = imag(d_fit.shape(shape_basis::sharpness));
+    found[skew_imag] = imag(d_fit.shape(shape_basis::skew));
+    int next = ringing_real;
+    for (auto term : { shape_basis::ringing, shape_basis::late_ringing, shape_basis::echo }) {
+        const burst_fit::estimate weight = d_fit.shape(term);
+        found[next++] = real(weight);
+        found[next++] = imag(weight);
+    }
+    found[leakage_imag] = imag(d_fit.leakage());
+
+    const dsp::sample between = dsp::phasor(d_fit.start() - std::floor(d_fit.start()));
+    found[sampling_cos] = { between.real(), 0 };
+    found[sampling_sin] = { between.imag(), 0 };
+    found[sampling_cos2] = { (between * between).real(), 0 };
+    found[sampling_sin2] = { (between * between).imag(), 0 };
+    found[is_short] = { is_long ? 0.0f : 1.0f, 0 };
 }
 
 } // namespace gr::skyprint::adsb

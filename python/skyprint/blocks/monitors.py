@@ -5,41 +5,74 @@ from itertools import pairwise
 
 from gnuradio import gr
 
+from ..errors import SkyprintError
+from ..links import Link
+from ..verify.policy import USUAL_FALSE_ALARMS_PER_HOUR, Settings
 from .native import acars_receiver, adsb_receiver
 
 
 class _Monitor(gr.hier_block2):
-    """A receiver and the stages after it, with ports "messages" and "alerts"."""
+    """A receiver and the stages after it, with ports "messages", "alerts" and "events"."""
 
-    def __init__(self, name: str, stages: list[gr.basic_block], decode_only: bool) -> None:
-        self.receiver = receiver = stages[0]
-        inputs = receiver.input_signature()
+    def __init__(self, name: str, stages: list[gr.basic_block], record: str) -> None:
+        self.receiver = stages[0]
+        inputs = self.receiver.input_signature()
         super().__init__(name, inputs, gr.io_signature(0, 0, 0))
-        self.message_port_register_hier_out("messages")
-        self.message_port_register_hier_out("alerts")
-        self.message_port_register_hier_out("events")
-        if not decode_only:
-            # Imported here so that decoding alone never loads torch.
-            from .fingerprint import fingerprint
-            from .rogue_detector import rogue_detector
-
-            stages += [fingerprint(), rogue_detector()]
-            self.msg_connect(stages[-1], "alerts", self, "alerts")
         for port in range(inputs.min_streams()):
-            self.connect((self, port), (receiver, port))
+            self.connect((self, port), (self.receiver, port))
         for earlier, later in pairwise(stages):
             self.msg_connect(earlier, "out", later, "in")
-        self.msg_connect(stages[-1], "out", self, "messages")
+        last = stages[-1]
+        for inner, outer in (("out", "messages"), ("alerts", "alerts"), ("events", "events")):
+            self.message_port_register_hier_out(outer)
+            if inner == "out" or last.name() == "rogue_detector":
+                self.msg_connect(last, inner, self, outer)
+        if record:
+            from .burst_recorder import burst_recorder
+
+            stages.append(burst_recorder(record))
+            self.msg_connect(last, "out", stages[-1], "in")
         # GNU Radio holds no reference to the Python half of a block.
         self._stages = stages
 
 
+def _verifying_stages(
+    link: Link,
+    sample_rate: float,
+    audio: bool,
+    decode_only: bool,
+    registry: str,
+    settings: Settings,
+    model: str,
+) -> list[gr.basic_block]:
+    if decode_only:
+        if registry or model or settings.frozen or settings.closed_fleet:
+            raise SkyprintError(
+                "decoding alone takes no fingerprints, so no registry, model or fleet"
+            )
+        return []
+    if settings.closed_fleet and not (registry or model):
+        raise SkyprintError(
+            "a closed fleet needs a registry or a trained model to say who is in it"
+        )
+    # Imported here so that decoding alone starts quickly.
+    from .fingerprint import fingerprint
+    from .rogue_detector import rogue_detector
+
+    if model:
+        from ..fingerprinting.model_file import check_fits
+
+        check_fits(model, link, sample_rate, audio)
+    return [fingerprint(model), rogue_detector(registry, **vars(settings))]
+
+
 class adsb_monitor(_Monitor):
-    """IQ on 1090 MHz to messages with verdicts, and alerts.
+    """IQ on 1090 MHz to messages with verdicts, alerts and events.
 
     `overload` is "wait" for a recording, and "shed" for a radio, which cannot wait. Without
     `decode_fields` there is no `adsb_decoder`; with `decode_only` too, messages hold only the
-    frame and its time.
+    frame and its time. The arguments from `registry` on are those of `rogue_detector`, the
+    `model` of `fingerprint`, and the folder of a `burst_recorder`.
     """
 
     def __init__(
@@ -51,20 +84,32 @@ class adsb_monitor(_Monitor):
         decode_fields: bool = True,
         overload: str = "wait",
         station: str = "",
+        registry: str = "",
+        setup: str = "",
+        frozen: bool = False,
+        closed_fleet: bool = False,
+        false_alarms_per_hour: float = USUAL_FALSE_ALARMS_PER_HOUR,
+        model: str = "",
+        record: str = "",
     ) -> None:
-        frames_only = decode_only and not decode_fields
-        stages = [adsb_receiver(sample_rate, not decode_only, overload, station, frames_only)]
+        frames_only = decode_only and not decode_fields and not record
+        measure = not (decode_only or model)
+        stages = [adsb_receiver(sample_rate, measure, overload, station, frames_only)]
         if decode_fields:
             from .adsb_decoder import adsb_decoder
 
             stages.append(adsb_decoder(lat_deg, lon_deg))
-        super().__init__("adsb_monitor", stages, decode_only)
+        settings = Settings(false_alarms_per_hour, frozen, closed_fleet, setup)
+        stages += _verifying_stages(
+            Link.ADSB, sample_rate, False, decode_only, registry, settings, model
+        )
+        super().__init__("adsb_monitor", stages, record)
 
 
 class acars_monitor(_Monitor):
-    """One channel or a band of IQ, or audio, to messages with verdicts, and alerts.
+    """One channel or a band of IQ, or audio, to messages with verdicts, alerts and events.
 
-    The arguments are those of `acars_receiver`.
+    The arguments are those of `acars_receiver`, and from `registry` on those of `adsb_monitor`.
     """
 
     def __init__(
@@ -76,14 +121,20 @@ class acars_monitor(_Monitor):
         decode_only: bool = False,
         overload: str = "wait",
         station: str = "",
+        registry: str = "",
+        setup: str = "",
+        frozen: bool = False,
+        closed_fleet: bool = False,
+        false_alarms_per_hour: float = USUAL_FALSE_ALARMS_PER_HOUR,
+        model: str = "",
+        record: str = "",
     ) -> None:
+        measure = not (decode_only or model)
         receiver = acars_receiver(
-            sample_rate,
-            center_hz,
-            list(channels_hz),
-            audio_channels,
-            not decode_only,
-            overload,
-            station,
+            sample_rate, center_hz, list(channels_hz), audio_channels, measure, overload, station
         )
-        super().__init__("acars_monitor", [receiver], decode_only)
+        settings = Settings(false_alarms_per_hour, frozen, closed_fleet, setup)
+        later = _verifying_stages(
+            Link.ACARS, sample_rate, audio_channels > 0, decode_only, registry, settings, model
+        )
+        super().__init__("acars_monitor", [receiver, *later], record)

@@ -1,10 +1,13 @@
 """The base of the Python blocks that take PDUs."""
 
+import logging
+
 import pmt
 from gnuradio import gr
 
 from .. import _native
 from .._native import PduBatch
+from ..errors import SkyprintError
 
 IN, OUT = pmt.intern("in"), pmt.intern("out")
 _SYSTEM = pmt.intern("system")
@@ -27,13 +30,27 @@ class PduBlock(gr.basic_block):
     def process(self, batch: PduBatch) -> None:
         raise NotImplementedError
 
+    def finish(self) -> None:
+        """Called once after the last batch, whether the stream ended or was stopped."""
+
     def start(self) -> bool:
+        self._is_finished = False
         _native.open_sender(self._block)
         return True
 
     def stop(self) -> bool:
+        try:
+            self._finish_once()
+        except (SkyprintError, OSError) as error:
+            # An exception from here would abort the whole program.
+            logging.getLogger("skyprint").error("%s", error)
         _native.close_sender(self._block)
         return True
+
+    def _finish_once(self) -> None:
+        if not self._is_finished:
+            self._is_finished = True
+            self.finish()
 
     def _on_pdu(self, first: object) -> None:
         self.process(PduBatch(first, self._block, IN, _LARGEST_BATCH))
@@ -43,4 +60,5 @@ class PduBlock(gr.basic_block):
             return
         while self.nmsgs(IN):
             self._on_pdu(self.delete_head_nowait(IN))
+        self._finish_once()
         self.system_handler(message)

@@ -11,10 +11,15 @@ from ..errors import SkyprintError
 from ..outputs.table import printable
 from .acars import acars
 from .adsb import adsb
+from .dashboard import dashboard
 from .demo import demo
 from .doctor import doctor
+from .evaluate import evaluate
 from .grc import grc
+from .link import link
+from .registry import registry
 from .simulate import simulate
+from .train import train
 
 _INTERRUPTED = 130
 
@@ -25,8 +30,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, adsb, acars, simulate, doctor, grc):
+for command in (demo, adsb, acars, dashboard, simulate, train, evaluate, doctor, grc):
     app.command()(command)
+app.add_typer(link)
+app.add_typer(registry, name="registry")
 
 
 def main() -> NoReturn:

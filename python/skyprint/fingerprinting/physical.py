@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._native import AcarsMeter, AdsbMeter
 from ..links import Link
-from .traits import ACARS_AUDIO, ACARS_IQ, ADSB, FingerprintSpace
+from .traits import ACARS_AUDIO, ACARS_IQ, ADSB, FingerprintSpace, Trait
 
 _USUAL_ACARS_HZ = 131.55e6
 # Angles wrap where the fewest transmitters are: (lowest angle, period).
@@ -41,14 +41,15 @@ class PhysicalFingerprint:
     def __init__(self, space: FingerprintSpace) -> None:
         self.space = space
         measured = AdsbMeter.names if space.link == Link.ADSB else AcarsMeter.names
-        traits = space.traits
         self.coefficient_count = 2 * len(measured)
+        gauges = [Trait(name, name, "", size, 0, 0, 0) for name, size in space.gauges]
+        traits = [*space.traits, *gauges]
         self._columns = np.array([measured.index(trait.coefficient) for trait in traits])
         self._to_unit = np.array([1e-3 if trait.unit == "kHz" else 1.0 for trait in traits])
         self._relative = np.array(
             [t.coefficient == "carrier_hz" and t.unit == "ppm" for t in traits]
         )
-        self._squared = np.array([trait.coefficient.endswith("_deg2") for trait in traits])
+        self._knees = [(i, trait.knee) for i, trait in enumerate(traits) if trait.knee]
         self._wraps = [
             (i, *_WRAPS[t.coefficient]) for i, t in enumerate(traits) if t.coefficient in _WRAPS
         ]
@@ -65,12 +66,11 @@ class PhysicalFingerprint:
         value = coefficients[:, self._columns] * scale
         variance = coefficients[:, self._columns + self.coefficient_count // 2] * scale**2
 
-        # A power with the noise taken out may be negative, and its root is steep near zero.
-        root = np.sqrt(np.maximum(value, 0))
-        root_variance = variance / (4 * root**2 + np.sqrt(np.minimum(variance, 1e30)) + 1e-12)
-        value = np.where(self._squared, root, value)
-        variance = np.where(self._squared, root_variance, variance)
-
+        for column, knee in self._knees:
+            # A value that noise has made large must not look precise for it.
+            least = np.maximum(value[:, column] - 3 * np.sqrt(variance[:, column]), 0)
+            variance[:, column] /= 1 + (least / knee) ** 2
+            value[:, column] = knee * np.arcsinh(value[:, column] / knee)
         for column, lowest, period in self._wraps:
             value[:, column] = (value[:, column] - lowest) % period + lowest
         embedding = (value - self._typical) / self._population

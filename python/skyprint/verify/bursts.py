@@ -1,53 +1,57 @@
-"""A burst as the detector sees it, and what each kind of burst may be used for."""
+"""A burst as the detector sees it, what each kind may be used for, and the verdict on one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..fingerprinting.traits import FingerprintSpace
 from ..links import Link
 
 _ADDRESS_IN_THE_CLEAR = {11, 17, 18, 19}
 _MOST_REPAIRED_BITS = {Link.ADSB: 2, Link.ACARS: 4}
 
+Event = dict[str, Any]
+
 
 class Use(IntEnum):
-    """Each includes those before it."""
-
     #: The transmitter is not the identity's, or there is no identity.
     NONE = 0
-    #: The waveform is distorted or mixed with another.
     PRESENCE = 1
+    #: Clipped, overlapped or deeply repaired. Its sturdiest traits may still accuse.
+    DISTORTED = 2
     #: The address was laid over the parity, where one wrong bit makes it a neighbour's.
-    SCORE = 2
-    EVIDENCE = 3
+    SCORE = 3
+    EVIDENCE = 4
 
 
-@dataclass(frozen=True, slots=True)
+class Status(StrEnum):
+    UNVERIFIED = "unverified"
+    LEARNING = "learning"
+    CONSISTENT = "consistent"
+    ROGUE = "rogue"
+
+
+@dataclass(slots=True)
 class Burst:
     #: The keys of its message.
     fields: dict[str, Any]
-    space: FingerprintSpace
-    embedding: NDArray[np.float32]
-    variance: NDArray[np.float32]
+    #: None for a burst that was not measured, because the receiver was overloaded.
+    model_id: str | None = None
+    embedding: NDArray[np.float32] | None = None
+    variance: NDArray[np.float32] | None = None
 
-    @property
-    def time_s(self) -> float:
-        return float(self.fields["offset_s"])
 
-    @property
-    def track_key(self) -> tuple[object, ...]:
-        """Fingerprints are compared only within one model and one receiver."""
-        channel = self.fields.get("channel") if self.space.per_channel else None
-        return self.space.model_id, self.fields.get("station"), channel, self.fields["identity"]
-
-    @property
-    def use(self) -> Use:
-        return use_of(self.fields | {"link": self.space.link})
+@dataclass(slots=True)
+class Verdict:
+    score: float | None = None
+    status: Status = Status.UNVERIFIED
+    visit: int | None = None
+    suspect: bool = False
+    #: The alerts and other events that follow the burst.
+    events: tuple[Event, ...] = ()
 
 
 def use_of(fields: Mapping[str, Any]) -> Use:
@@ -55,9 +59,8 @@ def use_of(fields: Mapping[str, Any]) -> Use:
     if fields.get("sender") != "aircraft" or not fields.get("identity"):
         return Use.NONE
     link = fields["link"]
+    is_named = link != Link.ADSB or fields["df"] in _ADDRESS_IN_THE_CLEAR
     deeply_repaired = (fields.get("corrected_bits") or 0) > _MOST_REPAIRED_BITS[link]
     if fields.get("clipped") or fields.get("overlapped") or deeply_repaired:
-        return Use.PRESENCE
-    if link == Link.ADSB and fields["df"] not in _ADDRESS_IN_THE_CLEAR:
-        return Use.SCORE
-    return Use.EVIDENCE
+        return Use.DISTORTED if is_named else Use.PRESENCE
+    return Use.EVIDENCE if is_named else Use.SCORE

@@ -1,92 +1,85 @@
-"""Enrols each identity from its first clean bursts, then scores the rest against them."""
+"""The detector: a watch for each receiver and model, and the registry behind them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
-import numpy as np
-import torch
+from ..errors import SkyprintError
+from ..fingerprinting.traits import FingerprintSpace, space_named
+from .bursts import Burst, Event, Verdict
+from .events import Now
+from .keeping import Keeper
+from .policy import Settings
+from .registry import Registry, Setup
+from .site import Site
+from .watch import Watch
 
-from ..fingerprinting.traits import SPACES
-from .alerts import changed_alert
-from .bursts import Burst, Use
-from .references import ReferenceModel
-from .tracks import POLICIES, Status, Track, TrackTable
-
-
-@dataclass(slots=True)
-class Verdict:
-    score: float | None = None
-    status: Status = Status.UNVERIFIED
-    visit: int | None = None
-    alert: dict[str, Any] | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class _Case:
-    burst: Burst
-    use: Use
-    track: Track
-    verdict: Verdict
-
-
-@cache
-def _model(model_id: str) -> ReferenceModel:
-    return ReferenceModel(SPACES[model_id])
+_MOST_SETUPS = 256
 
 
 class Detector:
     """How bursts are grouped into calls has no effect on the verdicts."""
 
-    def __init__(self) -> None:
-        self._tracks = TrackTable()
+    def __init__(self, settings: Settings | None = None, registry: Registry | None = None) -> None:
+        self._settings = settings or Settings()
+        self._registry = registry
+        self._keepers: list[Keeper] = []
+        self.watches: dict[Setup, Watch] = {}
+        self._by_origin: dict[tuple[object, ...], Watch] = {}
 
     def judge(self, bursts: Sequence[Burst]) -> list[Verdict]:
-        # Tracks do not affect one another, so the nth burst of every track is one torch batch.
         verdicts = [Verdict() for _ in bursts]
-        rounds: defaultdict[tuple[int, str], list[_Case]] = defaultdict(list)
-        seen: Counter[int] = Counter()
-        for burst, verdict in zip(bursts, verdicts, strict=True):
-            if (use := burst.use) != Use.NONE:
-                track = self._tracks.find(burst.track_key, partial(_new_track, burst))
-                rounds[seen[id(track)], burst.space.model_id].append(
-                    _Case(burst, use, track, verdict)
+        shares: defaultdict[Watch, list[int]] = defaultdict(list)
+        for index, burst in enumerate(bursts):
+            get = burst.fields.get
+            receiver = get("link"), get("station"), get("sample_rate"), get("channel")
+            watch = self._by_origin.get((burst.model_id, *receiver))
+            if watch is None and burst.model_id is not None:
+                # A burst that was not measured belongs with the others from its receiver.
+                watch = self._watch_for(burst, burst.model_id)
+                self._by_origin[burst.model_id, *receiver] = self._by_origin[None, *receiver] = (
+                    watch
                 )
-                seen[id(track)] += 1
-        with torch.inference_mode():
-            for (_, model_id), cases in sorted(rounds.items()):
-                _judge_round(_model(model_id), cases)
+            if watch:
+                shares[watch].append(index)
+        for watch, indices in shares.items():
+            watch.judge([bursts[n] for n in indices], [verdicts[n] for n in indices])
         return verdicts
 
+    def finish(self) -> None:
+        """Ends every visit, and stores what they taught."""
+        for watch in self.watches.values():
+            watch.upkeep.finish()
+        for keeper in self._keepers:
+            keeper.store()
 
-def _new_track(first: Burst) -> Track:
-    return Track(POLICIES[first.space.link], _model(first.space.model_id).blank(), first.time_s)
+    def _watch_for(self, burst: Burst, model_id: str) -> Watch:
+        assert burst.variance is not None
+        fields = burst.fields
+        space = space_named(model_id, fields["link"], tuple(burst.variance.tolist()))
+        setup = Setup(
+            space.link,
+            model_id,
+            fields.get("station") or "",
+            self._settings.setup,
+            round(fields.get("sample_rate") or 0),
+            (fields.get("channel") or 0) if space.per_channel else -1,
+        )
+        if setup not in self.watches:
+            if len(self.watches) == _MOST_SETUPS:
+                raise SkyprintError(f"one detector serves up to {_MOST_SETUPS} receivers")
+            self.watches[setup] = self._new_watch(space, setup)
+        return self.watches[setup]
+
+    def _new_watch(self, space: FingerprintSpace, setup: Setup) -> Watch:
+        if self._registry is None:
+            site = Site(space, self._settings, [])
+            return Watch(site, partial(_keep_nothing, site))
+        keeper = Keeper(self._registry, setup, space, self._settings)
+        self._keepers.append(keeper)
+        return Watch(keeper.site, keeper.synchronise)
 
 
-def _judge_round(model: ReferenceModel, cases: list[_Case]) -> None:
-    references = torch.from_numpy(np.array([case.track.reference for case in cases]))
-    shares, learnt = model.judge(
-        references,
-        torch.from_numpy(np.array([case.burst.embedding for case in cases], np.float64)),
-        torch.from_numpy(np.array([case.burst.variance for case in cases], np.float64)),
-        torch.from_numpy(np.array([case.burst.time_s - case.track.learnt_s for case in cases])),
-    )
-    scores, learnt_references = shares.sum(dim=1).tolist(), learnt.numpy()
-
-    for index, case in enumerate(cases):
-        burst, track, verdict, score = case.burst, case.track, case.verdict, scores[index]
-        track.hear(burst.time_s)
-        if track.is_enrolled and case.use >= Use.SCORE:
-            verdict.score = round(score, 6)
-        if case.use == Use.EVIDENCE:
-            if not track.is_enrolled:
-                track.enrol()
-            elif track.weigh(burst, score):
-                unsteadiness = model.unsteadiness(references)[index].numpy()
-                verdict.alert = changed_alert(track, burst, unsteadiness)
-            # Nothing is learnt while there is any doubt.
-            if track.evidence == 0:
-                track.reference[:], track.learnt_s = learnt_references[index], burst.time_s
-        verdict.status, verdict.visit = track.status, track.visit
+def _keep_nothing(site: Site, _: Now) -> list[Event]:
+    site.roster.changed.clear()
+    return []

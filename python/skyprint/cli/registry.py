@@ -1,0 +1,188 @@
+"""skyprint registry"""
+
+import json as json_module
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import SkyprintError
+from ..outputs.table import printable
+from ..times import format_time
+
+if TYPE_CHECKING:
+    from ..verify.registry import Registry, Shelf
+    from ..verify.roster import Identity
+
+registry = typer.Typer(
+    help="Look at the stored fingerprints, and change them.",
+    rich_markup_mode=None,
+    no_args_is_help=True,
+)
+
+File = Annotated[
+    Path | None, typer.Option("--registry", metavar="FILE", help="Otherwise a radio's default.")
+]
+Name = Annotated[str, typer.Argument(metavar="IDENTITY", help="An address or a tail.")]
+SetupNumber = Annotated[
+    int | None, typer.Option("--setup", metavar="N", help="Only this set-up, as `list` numbers it.")
+]
+Json = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
+
+
+@registry.command("list")
+def list_identities(file: File = None, setup: SetupNumber = None, json: Json = False) -> None:
+    """List the identities of each receiver set-up."""
+    last_shelf = None
+    for shelf, identity in _selected(file, None, setup):
+        summary = _summary(shelf, identity)
+        if json:
+            print(json_module.dumps(summary))
+            continue
+        if shelf is not last_shelf:
+            print("\n" * bool(last_shelf) + printable(f"Set-up {shelf.id}: {shelf.setup}"))
+            _print_row(("IDENTITY", "TRANSMITTERS", "VISITS", "BURSTS", "LAST HEARD", ""))
+        last_shelf = shelf
+        counts = (summary[key] for key in ("transmitters", "visits", "bursts"))
+        note = "another transmitter was heard" if summary["has_candidate"] else ""
+        _print_row((identity.name, *counts, (summary["last_heard"] or "")[:16], note))
+
+
+@registry.command()
+def show(name: Name, file: File = None, setup: SetupNumber = None, json: Json = False) -> None:
+    """Show an identity's transmitters, beside the one behind its last alert."""
+    from ..verify import reasons
+    from ..verify.records import space_of
+    from ..verify.states import Stored
+
+    for shelf, identity in _selected(file, [name], setup):
+        traits = space_of(shelf).traits
+        columns = {f"transmitter {n}": each for n, each in enumerate(identity.templates, 1)}
+        if identity.candidate is not None:
+            columns["candidate"] = identity.candidate
+        values = {
+            title: reasons.readings(traits, template[Stored.MEAN], template[Stored.UNCERTAINTY])
+            for title, template in columns.items()
+        }
+        summary = _summary(shelf, identity)
+        if json:
+            labels = {"traits": [t.label for t in traits], "units": [t.unit for t in traits]}
+            print(json_module.dumps(summary | labels | {"values": values}))
+            continue
+        print(printable(f"{identity.name} in set-up {shelf.id}: {shelf.setup}"))
+        for key in ("visits", "bursts", "first_heard", "last_heard", "established", "last_alert"):
+            if summary[key] not in (None, ""):
+                print(printable(f"  {key.replace('_', ' '):12} {summary[key]}"))
+        print(f"\n  {'':28}" + "".join(f"{title:>15}" for title in values))
+        for trait, *cells in zip(traits, *values.values(), strict=True):
+            shown = ("-" if cell is None else reasons.rounded(trait, cell) for cell in cells)
+            print(f"  {trait.label:22}{trait.unit:6}" + "".join(f"{cell:>15}" for cell in shown))
+
+
+@registry.command()
+def trust(
+    name: Name,
+    file: File = None,
+    setup: SetupNumber = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop the transmitters enrolled until now.")
+    ] = False,
+) -> None:
+    """Enrol the transmitter behind an identity's last alert."""
+    from ..verify import records
+
+    records.trust(_open(file), name, setup, replace)
+    _say(f"Trusted the other transmitter of {name}")
+
+
+@registry.command()
+def forget(
+    names: Annotated[list[str] | None, typer.Argument(metavar="IDENTITY...")] = None,
+    file: File = None,
+    setup: SetupNumber = None,
+    everything: Annotated[bool, typer.Option("--all", help="All those of one --setup.")] = False,
+) -> None:
+    """Forget identities, so that each is enrolled afresh when it is next heard."""
+    from ..verify import records
+
+    if everything == bool(names) or (everything and setup is None):
+        raise SkyprintError("name the identities to forget, or give --all with --setup")
+    _say(f"Records forgotten: {records.forget(_open(file), names or None, setup)}")
+
+
+@registry.command()
+def export(
+    out: Annotated[str, typer.Argument(metavar="OUT", help="A new file, or -.")] = "-",
+    file: File = None,
+) -> None:
+    """Write the whole registry as JSON lines."""
+    from ..verify.records import exported
+
+    lines = list(exported(_open(file, read_only=True)))
+    if out == "-":
+        sys.stdout.writelines(lines)
+        return
+    with Path(out).open("x", encoding="utf-8") as target:
+        target.writelines(lines)
+
+
+@registry.command("import")
+def import_export(
+    source: Annotated[
+        typer.FileText, typer.Argument(metavar="EXPORT", encoding="utf-8-sig", help="A file, or -.")
+    ],
+    file: File = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite the identities that are here already.")
+    ] = False,
+) -> None:
+    """Add the identities of an export."""
+    from ..verify.records import import_from
+
+    taken, left = import_from(_open(file, create=True), source, replace)
+    _say(
+        f"Imported: {taken}"
+        + (f"; here already and left, without --replace: {left}" if left else "")
+    )
+
+
+def _open(file: Path | None, create: bool = False, read_only: bool = False) -> "Registry":
+    from ..verify.registry import Registry, default_path
+
+    return Registry(file or default_path(), create, read_only)
+
+
+def _selected(
+    file: Path | None, names: list[str] | None, setup: int | None
+) -> list[tuple["Shelf", "Identity"]]:
+    from ..verify.records import select
+
+    opened = _open(file, read_only=True)
+    with opened.transaction(write=False):
+        return sorted(select(opened, names, setup), key=lambda each: (each[0].id, each[1].name))
+
+
+def _summary(shelf: "Shelf", identity: "Identity") -> dict[str, Any]:
+    heard = {"first_heard": identity.first_heard, "last_heard": identity.last_heard}
+    return {
+        "identity": identity.name,
+        "link": shelf.setup.link,
+        "setup": shelf.id,
+        "transmitters": len(identity.templates),
+        "has_candidate": identity.candidate is not None,
+        "visits": identity.visits,
+        "bursts": identity.bursts,
+        **{key: time and format_time((int(time), time % 1)) for key, time in heard.items()},
+        "established": identity.established,
+        "last_alert": identity.last_alert or None,
+    }
+
+
+def _print_row(cells: Sequence[object]) -> None:
+    print(printable("{:9} {:>12} {:>6} {:>8}  {:16}  {}".format(*cells).rstrip()))
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)

@@ -1,0 +1,187 @@
+"""The verification trials: a fleet enrolled on one day, and met again with impostors the next."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from gnuradio.skyprint.links import Link
+from gnuradio.skyprint.simulation.acars_scene import acars_traffic
+from gnuradio.skyprint.simulation.adsb_scene import (
+    adsb_pass,
+    adsb_traffic,
+    ghost_traffic,
+    relayed_traffic,
+)
+from gnuradio.skyprint.simulation.attacks import attacked, draw_attacker
+from gnuradio.skyprint.simulation.channel import with_crystal
+from gnuradio.skyprint.simulation.fleet import draw_fleet, in_order, passing_traffic
+from gnuradio.skyprint.simulation.kinds import Attack
+from gnuradio.skyprint.simulation.receiver import draw_crystal
+from gnuradio.skyprint.simulation.sky import FREQUENCY_HZ
+from gnuradio.skyprint.verify.detector import Detector
+from gnuradio.skyprint.verify.policy import Settings
+from gnuradio.skyprint.verify.registry import Registry
+from listening import Heard, bursts_of, dongle, listen
+
+ENROLMENT_S = 8.0
+ENROLMENT_MESSAGES = 4
+# Long enough for ten squitters.
+TEST_S = 2.6
+# When each aircraft appears: some tens are in range at once.
+STAGGER_S = {Link.ADSB: 0.4, Link.ACARS: 31.0}
+
+
+def traffic(rng, aircraft, emitter, start_s, enrolling):
+    if aircraft.link == Link.ADSB:
+        end_s = start_s + (ENROLMENT_S if enrolling else TEST_S)
+        return adsb_traffic(rng, aircraft.identity, emitter, start_s, end_s)
+    messages = acars_traffic(rng, aircraft.identity, emitter, start_s)
+    return itertools.islice(messages, ENROLMENT_MESSAGES if enrolling else 1)
+
+
+def one_at_a_time(transmissions):
+    """An ACARS sender waits for a clear channel."""
+    clear_s = 0.0
+    for sent in transmissions:
+        sent = replace(sent, time_s=max(sent.time_s, clear_s))
+        clear_s = sent.time_s + sent.transmitter.duration_s(sent.frame) + 0.2
+        yield sent
+
+
+def hear(link, visits, crystal, receiver, seed):
+    scene = in_order(*visits)
+    scene = one_at_a_time(scene) if link == Link.ACARS else scene
+    return listen(link, with_crystal(scene, crystal, FREQUENCY_HZ[link]), receiver, seed)
+
+
+def two_days(link, count, seed, response, rate=None):
+    """What is heard on the first day, and on the second from the fleet and from each attack."""
+    rng = np.random.default_rng(seed)
+    fleet, receiver = draw_fleet(rng, link, count), dongle(link, seed, response, rate)
+    starts_s = STAGGER_S[link] * np.arange(count)
+    visits = [
+        traffic(rng, aircraft, aircraft.on_visit(rng), start_s, enrolling=True)
+        for aircraft, start_s in zip(fleet, starts_s, strict=True)
+    ]
+    first = hear(link, visits, draw_crystal(rng), receiver, seed)
+
+    crystal, emitters = draw_crystal(rng), [aircraft.on_visit(rng) for aircraft in fleet]
+    visits = [
+        list(traffic(rng, aircraft, emitter, start_s, enrolling=False))
+        for aircraft, emitter, start_s in zip(fleet, emitters, starts_s, strict=True)
+    ]
+    second = {"honest": hear(link, visits, crystal, receiver, seed + 1)}
+    for attack in Attack:
+        attackers = [draw_attacker(rng, attack, emitter) for emitter in emitters]
+        forged = [
+            [attacker.forge(sent, n) for n, sent in enumerate(visit)]
+            for attacker, visit in zip(attackers, visits, strict=True)
+        ]
+        second[attack] = hear(link, forged, crystal, receiver, int(rng.integers(2**32)))
+    return first, second
+
+
+def honest_hours(link, at_once, hours, seed, response, rate=None):
+    """Aircraft that come, go and come back, from a cold start."""
+    rng = np.random.default_rng(seed)
+    fleet = draw_fleet(rng, link, 8 * at_once)
+    sources = [
+        passing_traffic(rng, fleet, at_once, adsb_pass if link == Link.ADSB else acars_traffic)
+    ]
+    if link == Link.ADSB:
+        sources.append(relayed_traffic(rng, 4))
+    visits = [itertools.takewhile(lambda sent: sent.time_s < 3600 * hours, in_order(*sources))]
+    return hear(link, visits, draw_crystal(rng), dongle(link, seed, response, rate), seed)
+
+
+def attack_in_flight(count, seed, response, attack, shadow, rate=None):
+    """A fleet's first 8 s, and a day on which every other aircraft is attacked in mid-visit.
+
+    Returns both, and when each victim's attack begins.
+    """
+    link, rng = Link.ADSB, np.random.default_rng(seed)
+    fleet, receiver = draw_fleet(rng, link, count), dongle(link, seed, response, rate)
+    starts_s = 2 * STAGGER_S[link] * np.arange(count)
+    visits = [
+        traffic(rng, aircraft, aircraft.on_visit(rng), start_s, enrolling=True)
+        for aircraft, start_s in zip(fleet, starts_s, strict=True)
+    ]
+    first = hear(link, visits, draw_crystal(rng), receiver, seed)
+
+    visits, onsets_s = [], {}
+    for n, (aircraft, start_s) in enumerate(zip(fleet, starts_s, strict=True)):
+        emitter, onset_s = aircraft.on_visit(rng), start_s + rng.uniform(8, 20)
+        visit = adsb_traffic(rng, aircraft.identity, emitter, start_s, onset_s + 11)
+        if n % 2:
+            onsets_s[aircraft.identity] = onset_s
+            attacker = draw_attacker(rng, attack, emitter)
+            visit = attacked(visit, attacker, onset_s, rng.uniform(0.02, 0.2) if shadow else None)
+        visits.append(visit)
+    return first, hear(link, visits, draw_crystal(rng), receiver, seed + 1), onsets_s
+
+
+def ghost_fleet(honest, ghosts, seed, response, start_s=15.0):
+    """A minute of ghosts in a sky that the detector has only just begun to hear."""
+    link, rng = Link.ADSB, np.random.default_rng(seed)
+    fleet = draw_fleet(rng, link, honest)
+    visits = [adsb_traffic(rng, each.identity, each.on_visit(rng)) for each in fleet]
+    scene = in_order(*visits, ghost_traffic(rng, ghosts, start_s))
+    minute = itertools.takewhile(lambda sent: sent.time_s < start_s + 60, scene)
+    return hear(link, [minute], draw_crystal(rng), dongle(link, seed, response), seed)
+
+
+def equal_error_rate(honest, forged):
+    """Higher scores mean honest."""
+    thresholds = np.sort(np.concatenate([honest, forged]))
+    rejected = np.searchsorted(np.sort(honest), thresholds) / len(honest)
+    accepted = 1 - np.searchsorted(np.sort(forged), thresholds) / len(forged)
+    at = np.argmin(abs(rejected - accepted))
+    return (rejected[at] + accepted[at]) / 2
+
+
+def enrol(first, path):
+    detector = Detector(registry=Registry(path))
+    detector.judge(bursts_of(first))
+    detector.finish()
+
+
+def frozen_scores(heard, path):
+    """The product's own scores against the registry, and NaN where it gives none."""
+    detector = Detector(Settings(frozen=True), Registry(path, read_only=True))
+    return np.array([verdict.score for verdict in detector.judge(bursts_of(heard))], float)
+
+
+def impostor_scores(honest, forged, path, passes=4):
+    """Each pass has impostors for a share of the fleet, among the honest rest."""
+    names = np.unique(honest.fields["identity"])
+    scores = np.full(len(forged), np.nan)
+    for share in range(passes):
+        kept, taken = (
+            np.isin(h.fields["identity"], names[share::passes]) for h in (honest, forged)
+        )
+        mixed = Heard.joined([honest[~kept], forged[taken]])
+        scores[taken] = frozen_scores(mixed, path)[mixed.fields["impostor"]]
+    return scores
+
+
+def baseline_scores(first, heard, column):
+    """The distance from the first day's mean in one measurement, less what all aircraft share."""
+    enrolled = {
+        name: np.mean(column(first)[first.fields["identity"] == name])
+        for name in np.unique(first.fields["identity"])
+    }
+    return column(heard) - np.array(
+        [enrolled.get(name, np.nan) for name in heard.fields["identity"]]
+    )
+
+
+def by_identity(heard, scores, count):
+    """The mean score of each identity's first `count` squitters or messages; with 1, each."""
+    is_used = np.isfinite(scores) & np.isin(
+        heard.fields["df"], (0,) if heard.link == "acars" else (11, 17)
+    )
+    if count == 1:
+        return scores[is_used]
+    names = heard.fields["identity"]
+    each = [scores[is_used & (names == name)][:count] for name in np.unique(names)]
+    return np.array([own.mean() for own in each if len(own) == count])
