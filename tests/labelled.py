@@ -22,7 +22,7 @@ RATES = {"adsb": 2.4e6, "acars": 25e3}
 LEVELS = {"adsb": (25, 25), "acars": (60, 80)}
 # Squitters are kept a second or two apart, so that a visit's bursts span its fading.
 _EVERY = {"adsb": 7, "acars": 1}
-_SLOTS_S = {"adsb": (100e-6, 400e-6), "acars": (0.2, 0.48)}
+SLOTS_S = {"adsb": (100e-6, 400e-6), "acars": (0.2, 0.48)}
 _TRAFFIC = {"adsb": adsb_traffic, "acars": acars_traffic}
 
 
@@ -42,7 +42,7 @@ def visits_of(fleet, visits, bursts_a_visit, seed, rate=None, levels=None, cut=N
     noise_dbfs = -12 - levels[1] - 10 * math.log10(fleet[0].units[0].noise_bandwidth_hz / rate)
     bits = 8 if rate == RATES["adsb"] else 12
     radio = draw_receiver(np.random.default_rng(0), rate, noise_dbfs, Filter.RAISED_COSINE, bits)
-    before_s, length_s = cut or _SLOTS_S[link]
+    before_s, length_s = cut or SLOTS_S[link]
     rng = np.random.default_rng([seed, 1])
     rows, index = [], []
     for aircraft, visit in itertools.product(fleet, range(visits)):

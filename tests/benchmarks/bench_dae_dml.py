@@ -16,13 +16,14 @@ from gnuradio.skyprint.fingerprinting.choices import Distance, Form
 from gnuradio.skyprint.fingerprinting.inputs import network_input
 from gnuradio.skyprint.simulation import wifi
 from gnuradio.skyprint.training.bursts import INDEX, BurstSet
-from gnuradio.skyprint.training.evaluation import NETWORK, evaluate
+from gnuradio.skyprint.training.evaluation import NETWORK, equal_error_rate, evaluate
 from gnuradio.skyprint.training.feeding import Disturbance
 from gnuradio.skyprint.training.workflow import paper_limit
 from labelled import fleet_of, visits_of, with_units_of
 from measuring import print_table
+from scipy.spatial.distance import cdist
 from sklearn.ensemble import IsolationForest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.neighbors import LocalOutlierFactor
 
 KNOWN, ROGUES, VISITS, TEST_VISITS, RADIOS = 9, 10, 10, 5, 15
@@ -113,6 +114,29 @@ def dongle(size):
     sets = (aircraft(seed, size.bursts, papers=False) for seed in size.seeds)
     results = [evaluate(trained(training, "dae-dml", size), test) for training, test in sets]
     print_fleets("The address hidden, at 2.4 MS/s and 25 dB", size, results)
+    print_table(
+        "Strangers, enrolled on one visit and judged on single bursts of others",
+        ["Method", "EER"],
+        mean_rows([*map(strangers, results)]),
+    )
+
+
+def strangers(result):
+    model, network = result.model, result.methods[NETWORK]
+    embedding = model.projection(torch.from_numpy(network.features)).numpy()
+    spaces = {
+        NETWORK: embedding / np.sqrt(model.embedding_variance),
+        "physical": result.methods["physical"].features,
+    }
+    labels, visits = result.data.index["label"], result.data.index["visit"]
+    enrolled, judged = np.unique(labels[~network.known]), ~network.known & (visits > 0)
+    errors = {}
+    for name, points in spaces.items():
+        centres = [points[(labels == label) & (visits == 0)].mean(axis=0) for label in enrolled]
+        honest = labels[judged, np.newaxis] == enrolled
+        wrong, right, _ = roc_curve(honest.ravel(), -cdist(points[judged], centres).ravel())
+        errors[name] = [equal_error_rate(wrong, right)]
+    return errors
 
 
 def leak(size):

@@ -4,6 +4,8 @@ Each is rebuilt from its paper's description, for one-dimensional input. Importi
 them trainable by name.
 """
 
+from itertools import pairwise
+
 from gnuradio.skyprint.fingerprinting.trained import NETWORKS
 from torch import nn
 from torch.nn import functional
@@ -31,7 +33,7 @@ class Sr2Cnn(nn.Module):
         self.code_length = -(-length // 4**4)
         code = widths[-1] * self.code_length
         self.encoder, self.decoder = nn.Sequential(), nn.Sequential()
-        for narrow, wide in zip(widths, widths[1:], strict=False):
+        for narrow, wide in pairwise(widths):
             pooling = nn.MaxPool1d(4, ceil_mode=True)
             self.encoder.extend([*_conv(narrow, wide, 3), nn.ReLU(), pooling])
             self.decoder = nn.Sequential(

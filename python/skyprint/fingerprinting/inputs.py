@@ -43,7 +43,7 @@ def _channels(samples: Tensor, *more: Tensor) -> Tensor:
 
 
 def _steady(samples: Tensor, contract: InputContract) -> Tensor:
-    """The part of an ACARS window that every message has: past the key-up, and before the address."""
+    """The part of an ACARS window that every message has, between key-up and the address."""
     first, end = (round((contract.lead_s + at_s) * contract.grid_rate) for at_s in _STEADY_S)
     return samples[:, max(min(first, contract.length - 2), 0) : max(end, 2)]
 

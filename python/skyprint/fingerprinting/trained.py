@@ -29,7 +29,7 @@ _FARTHEST_OUTSIDE = 100
 
 @dataclass(frozen=True)
 class Scaling:
-    """Min-max normalisation, by the training set's range. Each end is channels x samples, or x 1."""
+    """Min-max normalisation, by the training set's range: of each channel, or each sample."""
 
     low: Tensor
     high: Tensor

@@ -86,6 +86,12 @@ class BurstSet:
         hashes = (hashlib.sha1(self.samples_of(row).data) for row in self.index["row"].tolist())
         return np.frombuffer(b"".join(each.digest()[:8] for each in hashes), np.int64).copy()
 
+    def without_repeats(self) -> "BurstSet":
+        """A recording that was played twice would otherwise pass for two visits."""
+        firsts = np.sort(np.unique(self.digests(), return_index=True)[1])
+        repeated = Counter(repeated=len(self) - len(firsts))
+        return replace(self[firsts], excluded=self.excluded + repeated)
+
     def with_noise(self, snr_db: tuple[float, float], seed: Sequence[int]) -> "BurstSet":
         """White noise in every sample, at an SNR in this range against each burst's mean power."""
 

@@ -60,7 +60,7 @@ class Answers:
         figures = {
             "accuracy": self.accuracy,
             "rogue_auc": float(metrics.auc(*roc)) if roc else None,
-            "eer": float(np.interp(1, roc[0] + roc[1], roc[0])) if roc else None,
+            "eer": equal_error_rate(*roc) if roc else None,
             "silhouette": self._silhouette(),
         }
         if self.rejected is not None:
@@ -74,6 +74,10 @@ class Answers:
         if not 1 < len(set(self.classes[drawn])) < len(drawn):
             return None
         return float(metrics.silhouette_score(self.features[drawn], self.classes[drawn]))
+
+
+def equal_error_rate(rogues_accepted: NDArray[Any], known_accepted: NDArray[Any]) -> float:
+    return float(np.interp(1, rogues_accepted + known_accepted, rogues_accepted))
 
 
 def _mean(values: NDArray[np.bool_]) -> float | None:

@@ -14,22 +14,30 @@ from .settings import Settings
 #: The papers' windows: how long before the frame's start, and how long. ACARS's ends in the SOH,
 #: before the address.
 _WINDOWS_S = {Link.ADSB: (0.0, 120e-6), Link.ACARS: (85e-3, 39 * 1024 / 400e3)}
+_NEEDS_FRAMES = "hiding the address needs each burst's `frame` and `frame_start`"
+_ACARS_ADDRESS_S = 20e-3
+# A search of the same kind of arrays finds their start within this share of their length.
+_SEARCH_ERROR = 0.005
 
 
 def plan_input(data: BurstSet, settings: Settings) -> InputContract:
-    form = settings.form or (Form.HIDDEN if data.frames_known else Form.WINDOW)
-    rate = data.sample_rate
-    if not data.frames_known and form != Form.HIDDEN:
-        assert data.length
-        lead_s = float(np.nan_to_num(np.median(data.index["frame_start"]))) / rate
-        length = round(settings.window_s * rate) if settings.window_s else data.length
-        return InputContract(form, data.link, rate, data.audio, lead_s, length)
-
+    rate, start = data.sample_rate, np.median(data.index["frame_start"])
+    can_hide = data.frames_known or (data.link == Link.ACARS and not np.isnan(start))
+    form = settings.form or (Form.HIDDEN if can_hide else Form.WINDOW)
+    if form == Form.HIDDEN and not can_hide:
+        raise SkyprintError(_NEEDS_FRAMES)
     if form == Form.HIDDEN and settings.window_s:
-        raise SkyprintError("a window of another length may show the address: give --input window")
-    if data.link not in tuple(Link):
-        raise SkyprintError("--input hidden needs ADS-B or ACARS, and no frame was found")
-    lead_s, window_s = _WINDOWS_S[Link(data.link)]
+        raise SkyprintError("a window of another length may show the address")
+
+    if data.frames_known:
+        lead_s, window_s = _WINDOWS_S[Link(data.link)]
+    else:
+        assert data.length
+        lead_s, window_s = float(np.nan_to_num(start)) / rate, data.length / rate
+        if form == Form.HIDDEN and window_s - lead_s > _ACARS_ADDRESS_S:
+            usual_lead_s, usual_s = _WINDOWS_S[Link.ACARS]
+            lead_s = min(lead_s, usual_lead_s)
+            window_s = lead_s + usual_s - usual_lead_s
     length = round((settings.window_s or window_s) * rate)
     if form == Form.HIDDEN and data.link == Link.ADSB:
         lead_s, length = 1e-6, REKEYED_US * 2 * max(round(rate / 2e6), 2)
@@ -40,19 +48,20 @@ def fitted_to(data: BurstSet, contract: InputContract) -> BurstSet:
     """The bursts, with a start for each. Raises if the contract needs what they lack."""
     if misfit := contract.misfit(data.link, data.sample_rate, data.audio):
         raise SkyprintError(f"the model {misfit}")
-    if contract.rekeyed and not data.frames_known:
-        raise SkyprintError("hiding an ADS-B address needs each burst's `frame` and `frame_start`")
-    starts = data.index["frame_start"]
-    # Arrays that are as long as the window are the window, wherever a search put their start.
-    if data.length == contract.length and not data.frames_known and (starts[0] == starts).all():
-        starts = starts * np.nan
-    if np.isnan(starts).any():
-        if (data.length or 0) < contract.length:
-            raise SkyprintError(
-                f"the model takes bursts of {contract.length} samples, not {data.length}"
-            )
-        data = replace(data, index=data.index.copy())
-        data.index["frame_start"] = contract.lead_s * data.sample_rate
+    if data.frames_known:
+        return data
+    if contract.rekeyed:
+        raise SkyprintError(_NEEDS_FRAMES)
+    starts, lead = data.index["frame_start"], contract.lead_s * data.sample_rate
+    cut_alike = np.ptp(starts) == 0 and abs(starts[0] - lead) < _SEARCH_ERROR * contract.length
+    if np.ptp(starts) > 0 or (contract.link and not (cut_alike or np.isnan(starts[0]))):
+        return data
+    if (data.length or 0) < contract.length and not cut_alike:
+        raise SkyprintError(
+            f"the model takes bursts of {contract.length} samples, not {data.length}"
+        )
+    data = replace(data, index=data.index.copy())
+    data.index["frame_start"] = lead
     return data
 
 

@@ -31,7 +31,8 @@ class World:
         """The module, with its gradients averaged over all processes."""
         if self.size == 1:
             return module
-        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+        # A loss with no weight leaves the same parameters unused in every step.
+        return nn.parallel.DistributedDataParallel(module, static_graph=True)
 
     def total(self, values: Tensor) -> Tensor:
         if self.size > 1:

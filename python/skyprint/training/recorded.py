@@ -65,6 +65,12 @@ def _annotation(fields: Mapping[str, Any], first: int, count: int) -> bytes:
     return json.dumps(entries, separators=(",", ":")).encode()
 
 
+def _last_written(path: Path) -> tuple[int, str]:
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime_ns, path.name
+    return 0, ""
+
+
 class _Recording:
     """One pair of files. After each write the metadata is whole JSON, one annotation a line."""
 
@@ -150,7 +156,9 @@ class FolderWriter:
 
     def close(self) -> None:
         while self._open:
-            self._open.popitem()[1].close()
+            # Each write was flushed, so a failure here has been reported already.
+            with suppress(OSError):
+                self._open.popitem()[1].close()
 
     def _within_quota(self, fields: Mapping[str, Any]) -> bool:
         """Bursts that cannot be trained on have a quota of their own."""
@@ -164,7 +172,7 @@ class FolderWriter:
         """Enough for every open file to fill up."""
         growing = {r.stem: max(r.size, self._file_bytes) for r in self._open.values()}
         room = self._most_bytes - sum(growing.values())
-        for data in sorted(self._folder.glob(_OURS + _DATA), reverse=True):
+        for data in sorted(self._folder.glob(_OURS + _DATA), key=_last_written, reverse=True):
             meta = data.with_suffix(_META)
             with suppress(FileNotFoundError, BlockingIOError), data.open("rb") as file:
                 if data.with_suffix("") not in growing:

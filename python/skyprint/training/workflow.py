@@ -39,7 +39,7 @@ def train(
     if not len(data):
         raise SkyprintError(f"none of the bursts can be trained on: {_listed(data)}")
     contract = start_from.encoder.contract if start_from else plan_input(data, settings)
-    parts = split(fitted_to(data, contract), settings)
+    parts = split(fitted_to(data, contract).without_repeats(), settings)
     if len(parts.training) < 2 * world.size:
         raise SkyprintError(f"there are too few bursts for {world.size} processes")
     _describe(parts, settings, contract.form, progress)
