@@ -63,6 +63,11 @@ def program(name):
     return found
 
 
+def children_of(process):
+    listing = subprocess.run(["ps", "-o", "pid=", "--ppid", str(process.pid)], capture_output=True)
+    return list(map(int, listing.stdout.split()))
+
+
 def parcel(kind, *items):
     return Parcel([str(item).encode() + b"\n" for item in items], [kind] * len(items))
 

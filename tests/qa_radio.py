@@ -14,7 +14,7 @@ from gnuradio.skyprint.radios import finding, ring
 from gnuradio.skyprint.radios.radio import Radio
 from gnuradio.skyprint.radios.tuning import Tuning, acars_band, is_radio
 from gnuradio.skyprint.times import parse_time
-from hosting import Replay, Running, free_port, sky_file, wait_for
+from hosting import Replay, Running, children_of, free_port, sky_file, wait_for
 
 SKY = ("adsb", 3, 8)
 RATE = 2.4e6
@@ -48,11 +48,6 @@ def errors_s(times_s, messages):
             for time_s, m in zip(times_s, messages, strict=True)
         ]
     )
-
-
-def children_of(process):
-    tasks = Path(f"/proc/{process.pid}/task").iterdir()
-    return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
 
 
 def test_a_radio_that_fails_in_every_way_is_reopened_and_time_stays_right(radio):

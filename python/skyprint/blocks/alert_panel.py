@@ -6,11 +6,11 @@ from PyQt5 import QtCore, QtGui, QtWidgets
 
 from .._native import PduBatch
 from ..outputs.formats import timed
-from ..outputs.table import printable
+from ..outputs.table import ALERT_KINDS, headline, printable
 from .pdu_block import PduBlock
 
 _MOST_LINES = 1000
-_COLOURS = {"alarm": "#d92d20", "notice": "#b54708"}
+_COLOURS = {"ALARM": "#d92d20", "NOTICE": "#b54708"}
 
 
 class _AlertList(QtWidgets.QPlainTextEdit):
@@ -41,8 +41,8 @@ class alert_panel(PduBlock):
 
     def process(self, batch: PduBatch) -> None:
         for record in batch.records():
-            if record.get("type") in ("alert", "alert_end"):
+            if record.get("type") in ALERT_KINDS:
                 clock = (timed(record)["time"] or "")[11:19]
-                heading = record["severity"] if record["type"] == "alert" else "over"
-                line = f"{clock}  {heading.upper()} ({record['kind']})  {record['reason']}"
+                heading = headline(record)
+                line = f"{clock}  {heading} ({record['kind']})  {record['reason']}"
                 self.widget.raised.emit(printable(line), _COLOURS.get(heading, ""))

@@ -30,19 +30,20 @@ class station_reporter(PduBlock):
             raise SkyprintError(f"the link is adsb or acars, not {link!r}")
         self.summary = Summary(Link(link), station)
         self._watched = watched
+        self._blocks: list[Any] = []
         self._lock = threading.Lock()
         self._stopped = threading.Event()
 
     def start(self) -> bool:
+        self._blocks = list(self._watched())
         self._stopped = threading.Event()
         threading.Thread(target=self._keep_reporting, args=(self._stopped,), daemon=True).start()
         return super().start()
 
-    def stop(self) -> bool:
+    def finish(self) -> None:
         with self._lock:
             self._stopped.set()
             self._report(has_ended=True)
-        return super().stop()
 
     def process(self, batch: PduBatch) -> None:
         records = batch.records()
@@ -63,7 +64,7 @@ class station_reporter(PduBlock):
                     self._report(has_ended=False)
 
     def _report(self, has_ended: bool) -> None:
-        health = self.summary.health() | _counters_of(list(self._watched()))
+        health = self.summary.health() | _counters_of(self._blocks)
         if has_ended:
             health["state"] = "stopped" if "radio" in health else "finished"
         for record in (health, *self.summary.take_aircraft()):

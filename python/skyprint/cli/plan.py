@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..errors import SkyprintError
 from ..links import Link
-from ..outputs.addresses import parse_address
 from ..outputs.formats import FORMATS, format_named
 from ..radios.tuning import is_radio
 from ..recordings.formats import STANDARD_STREAM, files_of
@@ -42,8 +41,6 @@ def plan_outputs(link: Link, asked: Reception) -> Plan:
     specs = dict.fromkeys([*(asked.output or []), *(["json:-"] if asked.json else [])])
     outputs = [_output(link, spec, asked.source) for spec in specs]
     dashboard_at = asked.dashboard_at or (_DASHBOARD_PORTS[link] if asked.dashboard else "")
-    if dashboard_at:
-        parse_address(dashboard_at)
     has_live_table = (
         (asked.realtime or is_radio(asked.source))
         and sys.stdout.isatty()

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -15,7 +16,7 @@ from ..links import Link
 from .plan import Plan
 from .progress import progress_bar
 from .reception import Reception
-from .service import StopSignal, say, start_log, table_of
+from .service import StopSignal, has_logged_error, say, table_of
 from .sources import Source, announce
 
 _PATIENCE_S = {Link.ADSB: 30, Link.ACARS: 600}
@@ -36,12 +37,28 @@ class _OutOfTimeError(Exception):
 
 
 def monitor_options(asked: Reception, source: Source) -> dict[str, Any]:
-    start_log()
-    return {
+    registry = asked.registry or _radio_default(asked, source) or ""
+    rate = {} if asked.false_alarms is None else {"false_alarms_per_hour": asked.false_alarms}
+    return rate | {
         "decode_only": asked.decode_only,
         "overload": "shed" if source.is_radio else "wait",
         "station": asked.station,
+        "registry": str(registry),
+        "setup": source.setup,
+        "frozen": asked.frozen,
+        "closed_fleet": asked.closed_fleet,
+        "model": asked.model or "",
+        "record": asked.record or "",
     }
+
+
+def _radio_default(asked: Reception, source: Source) -> Path | None:
+    """The default registry, if this run has one."""
+    if asked.decode_only or not source.is_radio:
+        return None
+    from ..verify.registry import default_path
+
+    return default_path()
 
 
 class _Outputs:
@@ -53,7 +70,8 @@ class _Outputs:
             from ..blocks.dashboard_sink import dashboard_sink
 
             self.dashboard = dashboard_sink(plan.dashboard_at)
-        spool = asked.spool or ""
+        beside = _radio_default(asked, source)
+        spool = asked.spool or (str(beside.with_name("spool")) if beside else "")
         self.sinks = [
             output_sink(each.format, each.destination, source.is_radio, asked.station, spool)
             for each in plan.outputs
@@ -68,14 +86,11 @@ class _Outputs:
             self._reporter = station_reporter(plan.link, asked.station, lambda: watched)
 
     def connect(self, flowgraph: gr.top_block, monitor: gr.hier_block2) -> None:
-        for sink in self._direct:
-            for port in ("messages", "alerts"):
-                flowgraph.msg_connect(monitor, port, sink, "in")
-        if self._reporter:
+        for block in [*self._direct, *([self._reporter] if self._reporter else [])]:
             for port in ("messages", "alerts", "events"):
-                flowgraph.msg_connect(monitor, port, self._reporter, "in")
-            for sink in self._condensed:
-                flowgraph.msg_connect(self._reporter, "out", sink, "in")
+                flowgraph.msg_connect(monitor, port, block, "in")
+        for sink in self._condensed:
+            flowgraph.msg_connect(self._reporter, "out", sink, "in")
 
     @property
     def have_messages(self) -> bool:
@@ -123,6 +138,8 @@ def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block
             raise
 
     _close(outputs.sinks, _FLUSHED_BY_S - stop.elapsed_s if stop.number else math.inf)
+    if has_logged_error():
+        raise typer.Exit(1)
     is_service = source.sample_count is None
     if stop.number is None:
         advise_if_silent()

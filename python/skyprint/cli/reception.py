@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from . import options
+from .service import start_log
 from .settings import Config
 
 
@@ -61,6 +62,21 @@ class Reception:
     ] = False
     dashboard_at: Annotated[str | None, _value("[HOST:]PORT", "Serve them here instead.")] = None
     decode_only: Annotated[bool, _flag("--decode-only", "Take no fingerprints.")] = False
+    registry: Annotated[
+        str | None,
+        _value("FILE", "Keep fingerprints here. A radio has a default; a recording stores none."),
+    ] = None
+    frozen: Annotated[bool, _flag("--frozen", "Judge by the registry, and learn nothing.")] = False
+    closed_fleet: Annotated[
+        bool, _flag("--closed-fleet", "Raise an alert for any transmitter that is not enrolled.")
+    ] = False
+    false_alarms: Annotated[
+        float | None, _value("RATE", "To accept for each aircraft-hour. The default is 0.01.")
+    ] = None
+    model: Annotated[
+        str | None, _value("FILE", "A trained network in place of the built-in fingerprint.")
+    ] = None
+    record: Annotated[str | None, _value("DIR", "Save labelled bursts here.")] = None
 
 
 def with_reception(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,6 +87,7 @@ def with_reception(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gather(**values: Any) -> None:
         reception = Reception(**{each.name: values.pop(each.name) for each in fields(Reception)})
+        start_log()
         command(reception, **values)
 
     signature = inspect.Signature([*shared, *own])

@@ -23,12 +23,23 @@ def say(text: str) -> None:
 
 
 class _Handler(logging.Handler):
+    has_seen_error = False
+
     def emit(self, record: logging.LogRecord) -> None:
+        self.has_seen_error |= record.levelno >= logging.ERROR
         say(record.getMessage())
 
 
+_handler = _Handler()
+
+
 def start_log() -> None:
-    logging.basicConfig(handlers=[_Handler()], force=True)
+    logging.basicConfig(handlers=[_handler], force=True)
+
+
+def has_logged_error() -> bool:
+    """A block that fails while it stops can only log that."""
+    return _handler.has_seen_error
 
 
 class StopSignal:

@@ -1,7 +1,5 @@
 """--config: a TOML file whose keys are the command's own options."""
 
-import difflib
-import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,6 +36,8 @@ def _load(context: typer.Context, path: str | None) -> None:
 
 
 def _read(path: str) -> dict[str, Any]:
+    import tomllib
+
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             text = file.read(_LARGEST_BYTES + 1)
@@ -54,6 +54,8 @@ def _read(path: str) -> dict[str, Any]:
 
 
 def _why_unknown(name: str, value: object, known: list[str]) -> str:
+    import difflib
+
     if isinstance(value, dict):
         return "the file has no [sections]: each command has a file of its own"
     close = difflib.get_close_matches(name, known, 1)

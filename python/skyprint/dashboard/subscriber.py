@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from ..outputs.addresses import cause_of
 from ..outputs.broker import Broker, service
 from ..outputs.formats import STATION_KINDS
+from ..outputs.transport import cause_of
 from .board import Board
 
 _RETRY_S = 1.0

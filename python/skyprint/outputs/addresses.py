@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import SkyprintError
+from .transport import cause_of
 
 LOOPBACK = "127.0.0.1"
 
@@ -37,7 +38,3 @@ def listen_at(address: Address) -> socket.socket:
     except OSError as error:
         cause = cause_of(error).partition(" (while")[0]
         raise SkyprintError(f"cannot listen at {address}: {cause}") from error
-
-
-def cause_of(error: OSError) -> str:
-    return error.strerror or str(error)

@@ -15,7 +15,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import SkyprintError
-from .addresses import cause_of, parse_address
+from .addresses import parse_address
+from .transport import cause_of
 
 PASSWORD_VARIABLE = "SKYPRINT_MQTT_PASSWORD"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}

@@ -1,10 +1,9 @@
 """Opens the transport that a destination names."""
 
-import hashlib
 from dataclasses import replace
+from pathlib import Path
 
 from ..errors import SkyprintError
-from .addresses import parse_address
 from .files import File, QueuedFile
 from .transport import Feed, Transport
 
@@ -13,15 +12,13 @@ def open_destination(where: str, feed: Feed) -> Transport:
     """`feed.spool_folder` may be shared: each destination takes a folder inside it."""
     scheme, is_address, rest = where.partition("://")
     scheme = scheme.lower()
-    own_folder = None
-    if feed.spool_folder and is_address and scheme in ("tcp", "mqtt", "mqtts"):
-        owner = repr((feed.format_name, where.partition("?")[0], feed.station))
-        own_folder = feed.spool_folder / hashlib.sha256(owner.encode()).hexdigest()[:16]
-    feed = replace(feed, spool_folder=own_folder)
+    is_acknowledged = is_address and scheme in ("tcp", "mqtt", "mqtts")
+    feed = replace(feed, spool_folder=_own_folder(where, feed) if is_acknowledged else None)
 
     if not is_address:
         return QueuedFile(where, feed) if feed.live else File(where, feed)
     if scheme in ("tcp", "udp", "listen"):
+        from .addresses import parse_address
         from .sockets import TcpClient, TcpListener, UdpSender
 
         kinds = {"tcp": TcpClient, "udp": UdpSender, "listen": TcpListener}
@@ -33,3 +30,11 @@ def open_destination(where: str, feed: Feed) -> Transport:
     raise SkyprintError(
         f"cannot send to {scheme}://: use tcp://, udp://, listen://, mqtt://, mqtts:// or a file"
     )
+
+
+def _own_folder(where: str, feed: Feed) -> Path | None:
+    import hashlib
+
+    owner = repr((feed.format_name, where.partition("?")[0], feed.station))
+    name = hashlib.sha256(owner.encode()).hexdigest()[:16]
+    return feed.spool_folder / name if feed.spool_folder else None

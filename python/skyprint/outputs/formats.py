@@ -11,10 +11,10 @@ from ..times import format_time
 from . import acarsdec, mode_s, table
 
 Record = dict[str, Any]
-#: What the `station` format carries: all that a dashboard needs.
-STATION_KINDS = ("health", "aircraft", "fingerprint", "alert", "evidence", "alert_end")
 #: These are never shed.
-URGENT_KINDS = frozenset({"alert", "evidence", "alert_end"})
+URGENT_KINDS = frozenset({*table.ALERT_KINDS, "evidence"})
+#: What the `station` format carries: all that a dashboard needs.
+STATION_KINDS = ("health", "aircraft", "fingerprint", *sorted(URGENT_KINDS))
 
 
 class Batch(Protocol):
@@ -62,6 +62,13 @@ def _json_line(record: Record) -> str:
     return _to_json(timed(record)) + "\n"
 
 
+def _json(batch: Batch) -> list[bytes]:
+    return [
+        b"" if record.get("type") == "fingerprint" else _json_line(record).encode()
+        for record in batch.records()
+    ]
+
+
 def _acarsdec_line(record: Record) -> str:
     return _to_json(acarsdec.message(record)) + "\n" if record.get("link") == Link.ACARS else ""
 
@@ -85,11 +92,13 @@ def _beast(batch: Batch) -> list[bytes]:
 _ADSB = (Link.ADSB,)
 FORMATS = {
     "table": OutputFormat(
-        _lines(("message", "alert", None), lambda record: table.row(timed(record)) + "\n"),
+        _lines(
+            ("message", None, *table.ALERT_KINDS), lambda record: table.row(timed(record)) + "\n"
+        ),
         heading=table.HEADING.encode() + b"\n",
     ),
-    "json": OutputFormat(lambda batch: [_json_line(each).encode() for each in batch.records()]),
-    "alerts": OutputFormat(_lines(("alert",), _json_line), shows_fields=False),
+    "json": OutputFormat(_json),
+    "alerts": OutputFormat(_lines(table.ALERT_KINDS, _json_line), shows_fields=False),
     "station": OutputFormat(_lines(STATION_KINDS, _json_line)),
     "avr": OutputFormat(_avr, _ADSB, shows_fields=False, heartbeat=b"*0000;\n"),
     "beast": OutputFormat(_beast, _ADSB, shows_fields=False, heartbeat=b"\x1a1" + bytes(9)),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+ALERT_KINDS = ("alert", "alert_update", "alert_end")
 _COLUMNS = "{:12}  {:5}  {:8}  {:>5}  {:10}  {:>6}  {}"
 HEADING = _COLUMNS.format("UTC", "LINK", "IDENTITY", "SNR", "STATUS", "SCORE", "MESSAGE")
 
@@ -21,11 +22,11 @@ _ACARS_FIELDS = {"label": "{}", "block_id": "#{}", "flight": "{}", "msgno": "{}"
 
 def row(record: dict[str, Any]) -> str:
     clock = (record["time"] or "")[11:23]
-    if record.get("type") == "alert":
+    if record.get("type") in ALERT_KINDS:
         who = ",".join(record["identities"])
         what = f"{record['kind']}: {record['reason']}"
         return printable(
-            _COLUMNS.format(clock, record["link"], who, "", record["severity"].upper(), "", what)
+            _COLUMNS.format(clock, record["link"], who, "", headline(record), "", what)
         )
 
     fields = _ADSB_FIELDS if record.get("link") == "adsb" else _ACARS_FIELDS
@@ -42,6 +43,12 @@ def row(record: dict[str, Any]) -> str:
         f"{record['score']:+.1f}" if _has(record, "score") else "",
     ]
     return printable(_COLUMNS.format(clock, *cells, "  ".join(words)))
+
+
+def headline(alert: dict[str, Any]) -> str:
+    """Only the start of an incident says ALARM or NOTICE, so that they can be counted."""
+    later = {"alert_update": "UPDATE", "alert_end": "OVER"}
+    return later.get(alert["type"]) or alert["severity"].upper()
 
 
 def printable(text: str) -> str:

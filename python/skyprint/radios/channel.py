@@ -44,10 +44,11 @@ class Uplink:
         """Returns when samples are wanted."""
         self._ring = Ring(self._ring_descriptor, opened.sample_rate)
         self._rate = opened.sample_rate
+        # A server streams from now on, and what it sends meanwhile must be caught up with.
+        self._began_s = time.monotonic()
         self._connection.send(json.dumps({"opened": opened}).encode())
         if not self._connection.recv(1):
             raise EOFError
-        self._began_s = time.monotonic()
 
     def fail(self, cause: str) -> None:
         self._connection.send(json.dumps({"failed": cause[:1000]}).encode())

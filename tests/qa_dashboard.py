@@ -1,0 +1,276 @@
+"""The dashboard: its state, its server, the page in Chromium, the metrics and the terminal."""
+
+import io
+import json
+import os
+import pty
+import signal
+import subprocess
+import time
+import urllib.error
+
+import numpy as np
+import pytest
+from flowgraphs import COMMAND
+from gnuradio.skyprint.dashboard import board as boards
+from gnuradio.skyprint.dashboard import incidents, stations
+from gnuradio.skyprint.dashboard.board import Board
+from gnuradio.skyprint.dashboard.metrics import BoardCollector
+from gnuradio.skyprint.dashboard.server import DashboardServer
+from gnuradio.skyprint.dashboard.terminal import screen
+from gnuradio.skyprint.outputs.addresses import Address
+from gnuradio.skyprint.times import format_time
+from hosting import Running, connect, free_port, get, program, sky_file, state_at, wait_for
+from prometheus_client.exposition import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+from rich.console import Console
+from selenium import webdriver
+
+HOSTILE = "<img src=x onerror=document.title=1>[red]\x1b[2J\"'&#/"
+TRAITS = {"traits": ["carrier", "rise"], "units": ["kHz", "ns"], "tolerance": [0.5, 2]}
+
+
+def record(kind, station="a", at_s=0, /, link="adsb", **fields):
+    when = format_time((1_800_000_000 + at_s, 0))
+    return {"type": kind, "link": link, "station": station, "time": when} | fields
+
+
+def alert(station, identity, at_s=0, **fields):
+    fields = {"incident": f"{identity}{at_s}", "kind": "changed", "severity": "alarm"} | fields
+    return record("alert", station, at_s, identities=[identity], **fields)
+
+
+def board_of(*records):
+    board = Board()
+    board.take(records)
+    return board
+
+
+def hostile_board():
+    text = dict.fromkeys(("identity", "flight", "text", "label"), HOSTILE)
+    picture = {
+        "traits": [HOSTILE],
+        "units": [HOSTILE],
+        "enrolled": [0],
+        "tolerance": [1],
+        "heard": [9],
+    }
+    return board_of(
+        record("health", HOSTILE, link="acars", state=HOSTILE, problem=HOSTILE, radio=HOSTILE),
+        record("aircraft", HOSTILE, link="acars", status="rogue", **text),
+        record("fingerprint", HOSTILE, link="acars", identity=HOSTILE, **picture),
+        alert(HOSTILE, HOSTILE, link="acars", reason=HOSTILE, kind=HOSTILE),
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = program("chromium")
+    # Nothing but loopback can be reached, by the page or by the browser's own services.
+    flags = ["headless=new", "no-sandbox", "disable-dev-shm-usage", "no-proxy-server"]
+    flags += [
+        "disable-background-networking",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    for flag in flags:
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(board):
+        port = free_port()
+        servers.append(DashboardServer(board, Address("127.0.0.1", port)))
+        return port
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture(scope="module")
+def takeover():
+    """The port of a dashboard whose recording has ended, and the victim in it."""
+    sky, samples = sky_file("adsb", 12, 3, takeover_s=6)
+    port = free_port()
+    with Running("adsb", samples, "--rate", "2.4M", "--dashboard-at", port) as running:
+        wait_for(lambda: running.has_logged("stays until Ctrl-C"))
+        yield port, next(each.identity for each in sky.transmissions() if each.impostor)
+        assert (running.stop(signal.SIGINT), running.lines) == (0, [])
+
+
+def texts(browser, selector):
+    script = "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)"
+    return browser.execute_script(script, selector)
+
+
+def visit(browser, port, width):
+    browser.get("about:blank")
+    browser.get_log("browser")
+    metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    browser.get(f"http://127.0.0.1:{port}/")
+    wait_for(lambda: texts(browser, ".traits"))
+
+
+@pytest.mark.parametrize("width", [1400, 360])
+def test_the_page_shows_the_catch(browser, takeover, width):
+    port, victim = takeover
+    visit(browser, port, width)
+    assert victim in texts(browser, "#alerts li")[0]
+    assert texts(browser, "#aircraft a")[0] == texts(browser, ".identity")[0] == victim
+    statuses = texts(browser, "#aircraft .badge")
+    assert (statuses[0], statuses.count("consistent")) == ("rogue", 2)
+    assert texts(browser, ".traits tr.outside")
+    assert {"Messages/s", "Noise dBFS", "Clipping", "Samples shed"} < set(texts(browser, "dt"))
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+    honest = texts(browser, "#aircraft a")[1]
+    browser.find_element("css selector", "#aircraft tr:nth-child(2) .badge").click()
+    wait_for(lambda: texts(browser, ".identity") == [honest])
+    browser.find_element("id", "filter").send_keys(honest.lower())
+    assert texts(browser, "#aircraft a") == [honest]
+    loaded = browser.execute_script(
+        "return performance.getEntriesByType('resource').map(e => e.name)"
+    )
+    assert all(name.startswith(f"http://127.0.0.1:{port}/") for name in loaded)
+    assert browser.get_log("browser") == []
+
+
+def test_the_picture_puts_each_trait_where_it_belongs(browser, serve):
+    fingerprint = record("fingerprint", identity="A", enrolled=[10, 80], heard=[4, 82], **TRAITS)
+    board = board_of(fingerprint, alert("a", "A"), alert("b", "A", 5))
+    board.take([record("aircraft", "c", identity="A", status="consistent")])
+    visit(browser, serve(board), 1400)
+    assert texts(browser, ".traits tbody td.number") == ["10.0", "4.0", "80", "82"]
+    assert texts(browser, ".witnesses > *") == ["2 stations agree", "a", "b", "c: consistent"]
+    script = (
+        "return [...document.querySelectorAll('.band, .heard')].map(e => e.getBoundingClientRect())"
+    )
+    band, far, _, near = browser.execute_script(script)
+    assert far["right"] < band["left"] < band["x"] + band["width"] / 2 < near["x"] < band["right"]
+    board.take([fingerprint | {"heard": [10, 82]}])
+    wait_for(lambda: texts(browser, ".verdict")[0].startswith("None of 2"))
+
+
+def test_text_from_the_air_stays_text_in_the_page(browser, serve):
+    visit(browser, serve(hostile_board()), 1400)
+    browser.find_element("css selector", "#alerts a").click()
+    shown = HOSTILE.replace("\x1b", "\u241b")
+    for place in ("#alerts a", "#aircraft a", "td.text", ".identity", "#stations strong"):
+        assert texts(browser, place) == [shown]
+    assert texts(browser, "main img") == []
+    assert (browser.title, browser.get_log("browser")) == ("(1) skyprint", [])
+
+
+def test_text_from_the_air_stays_text_in_the_terminal():
+    console = Console(file=io.StringIO(), width=300, color_system=None)
+    console.print(screen(hostile_board().snapshot(), 24))
+    shown = console.file.getvalue()
+    assert shown.count(r"[red]\x1b[2J") >= 4
+    assert shown.replace("\n", "").isprintable()
+
+
+def test_a_terminal_gets_a_live_table():
+    _, samples = sky_file("adsb", 3, 8)
+    screen_end, terminal = pty.openpty()
+    arguments = ["adsb", samples, "--rate", "2.4M", "--realtime", "--decode-only"]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    with subprocess.Popen([*COMMAND, *arguments], stdout=terminal, env=environment) as process:
+        os.close(terminal)
+        shown = b""
+        while b"SIM" not in shown or b"messages/s" not in shown:
+            shown += os.read(screen_end, 4096)
+        process.terminate()
+        while b"\x1b[?25h" not in shown:
+            shown += os.read(screen_end, 4096)
+    assert shown.count(b"Identity") > 1
+
+
+def test_metrics(takeover):
+    port, _ = takeover
+    families = text_string_to_metric_families(get(port, "/metrics"))
+    values = {(s.name, s.labels.get("status")): s.value for each in families for s in each.samples}
+    (station,) = state_at(port)["stations"]
+    assert values["skyprint_messages_total", None] == station["messages"] > 150
+    assert values["skyprint_alerts_total", None] >= values["skyprint_aircraft", "rogue"] == 1
+    assert values["skyprint_noise_dbfs", None] == pytest.approx(-37, abs=2)
+    assert values["skyprint_up", None] == values["skyprint_shed_fingerprints_total", None] == 0
+
+
+def test_the_server_is_read_only_and_keeps_to_its_own_files_and_name(serve):
+    port = serve(Board())
+    idle = connect(port)
+    for path, host, status in (("/../board.py", "localhost", 404), ("/", "evil.example", 403)):
+        with pytest.raises(urllib.error.HTTPError, match=str(status)):
+            get(port, path, Host=host)
+    idle.sendall(b"POST /state.json HTTP/1.0\r\n\r\n")
+    assert b" 501 " in idle.recv(99)
+    assert all("<title>" in get(port, "/", Host=f"[::1]:{port}") for _ in range(100))
+
+
+def test_stations_agree_only_on_one_identity_at_one_time():
+    records = [alert("a", "X"), alert("b", "X", 30), alert("c", "Y", 30), alert("c", "X", 5000)]
+    records += [record("alert_end", "c", 60, incident="Y30")]
+    for order in (records, records[::-1] * 2):
+        events = board_of(*order).snapshot()["alerts"]
+        assert [(each["identities"], each["agreeing"], each["state"]) for each in events] == [
+            (["X"], ["c"], "out of range"),
+            (["Y"], ["c"], "ended"),
+            (["X"], ["a", "b"], "out of range"),
+        ]
+
+
+def test_evidence_outlasts_the_aircraft_and_a_quiet_station_shows(monkeypatch):
+    evidence = record(
+        "evidence", identity="A", incident="A0", enrolled=[0, 0], heard=[1, 2], **TRAITS
+    )
+    board = board_of(record("health"), record("aircraft", identity="A"), alert("a", "A"), evidence)
+    assert board.snapshot()["aircraft"][0]["sigmas"] == [2, 1]
+    later = time.monotonic() + 100
+    monkeypatch.setattr(stations.time, "monotonic", lambda: later)
+    state, (kept,) = board.snapshot(), board.fingerprints("adsb", "A")
+    assert (state["aircraft"], state["stations"][0]["state"]) == ([], "silent")
+    assert (kept["heard"], kept["in_range"]) == ([1, 2], False)
+
+
+def test_plain_messages_are_enough_and_uplinks_are_not_aircraft():
+    board = board_of(
+        record("message", identity="A", callsign="KLM1", status="learning"),
+        record("message", identity="A", altitude_ft=100, status="consistent"),
+        record("message", identity="A", sender="ground", status="unverified"),
+        record("message", link="acars", identity="B", sender="ground"),
+    )
+    (row,) = board.snapshot()["aircraft"]
+    keys = ("callsign", "altitude_ft", "status", "messages")
+    assert [row[key] for key in keys] == ["KLM1", 100, "consistent", 3]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_record_breaks_the_board_or_makes_it_grow(seed, monkeypatch):
+    for module, limit in ((boards, "STATIONS"), (stations, "AIRCRAFT"), (incidents, "INCIDENTS")):
+        monkeypatch.setattr(module, f"MOST_{limit}", 5)
+    rng, board = np.random.default_rng(seed), Board()
+    junk = [None, True, -1, 0, 1e-320, 1e308, 10**400, float("nan"), "", "\ud800", HOSTILE, {}]
+    junk += [[each, each] for each in junk] + ["0001-01-01T00:00+12:00", "9999-12-31T23:59-12:00"]
+    fields = {"identities": ["A"], "enrolled": [1, 2], "heard": [3, 4], "status": "rogue", **TRAITS}
+    fields |= {"messages": 1, "outputs": ["x"], "connections": [1], "noise_dbfs": 1, "text": "t"}
+    kinds = ["health", "aircraft", "message", "fingerprint", "alert", "evidence", "alert_end"]
+    for step in range(1500):
+        names = {key: str(rng.integers(8)) for key in ("station", "identity", "incident")}
+        sent = record(str(rng.choice(kinds)), **names, **fields)
+        sent |= {str(key): junk[rng.integers(len(junk))] for key in rng.choice(list(sent), 3)}
+        board.take([sent, junk[step % len(junk)]])
+        if step % 30 == 0:
+            state = board.snapshot()
+            json.dumps([state, board.fingerprints("adsb", "1")], allow_nan=False)
+            generate_latest(BoardCollector(board))
+            Console(file=io.StringIO()).print(screen(state, 24))
+    assert len(state["alerts"]) <= len(state["stations"]) == 5
+    assert max(station["aircraft"] for station in state["stations"]) <= 5
