@@ -36,6 +36,11 @@ class _Monitor(gr.hier_block2):
         self._stages = stages
 
 
+def _measures(decode_only: bool, model: str, overload: str) -> bool:
+    """A model needs no coefficients, but a receiver sheds fingerprints only where it measures."""
+    return not decode_only and (not model or overload == "shed")
+
+
 def _verifying_stages(
     link: Link,
     sample_rate: float,
@@ -93,7 +98,7 @@ class adsb_monitor(_Monitor):
         record: str = "",
     ) -> None:
         frames_only = decode_only and not decode_fields and not record
-        measure = not (decode_only or model)
+        measure = _measures(decode_only, model, overload)
         stages = [adsb_receiver(sample_rate, measure, overload, station, frames_only)]
         if decode_fields:
             from .adsb_decoder import adsb_decoder
@@ -129,7 +134,7 @@ class acars_monitor(_Monitor):
         model: str = "",
         record: str = "",
     ) -> None:
-        measure = not (decode_only or model)
+        measure = _measures(decode_only, model, overload)
         receiver = acars_receiver(
             sample_rate, center_hz, list(channels_hz), audio_channels, measure, overload, station
         )

@@ -25,7 +25,7 @@ def follow_drift(site: Site, time_s: float) -> None:
     # Identities that have only just appeared cannot outvote those known before them.
     established = [track for track in voters if track.identity.established]
     voters = established if len(established) >= _LEAST_VOTERS else voters
-    site.voters = len(voters)
+    site.polled_s, site.voters = time_s, len(voters)
     if len(voters) < 2:
         return
     states = np.array([track.state for track in voters])

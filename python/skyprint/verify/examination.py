@@ -13,6 +13,7 @@ from .windows import expected_over
 
 # How much likelier two transmitters must be than one, in nats, to be called two.
 _CONTESTED_MARGIN = 2.0
+_CHOICE_COST = 1.5
 # How well the visit until then must tell its transmitter from the challenger, to vouch for it.
 _VOUCHING_MARGIN = 8.0
 
@@ -68,15 +69,18 @@ def examine(site: Site, track: Track, groups: int, evidence: float) -> Finding |
 
     alone, beside = explain(False), explain(True)
     is_contested = beside[0] > alone[0] + _CONTESTED_MARGIN
-    total, is_theirs, lead = beside if is_contested else alone
+    _, is_theirs, lead = beside if is_contested else alone
     if np.sum(is_theirs & (lead > 0)) < policy.least_bursts:
         return None
     challenger = site.templates.fit(values[is_theirs], noise[is_theirs])
     # Scores add up as if bursts were independent, but they share the reference's error and their
-    # echoes. The challenger's mean allows for that, and pays for its choice of bursts.
+    # echoes. The challenger's mean allows for that.
     heard, heard_noise = challenger[: Row.SCATTER, np.newaxis]
     against = -site.likeness(heard, heard_noise, expected[np.newaxis])[0]
-    if max(evidence, against - (lead[is_theirs].sum() - total)) < policy.window_threshold:
+    # Where it is unclear which bursts are whose, the choice alone sets their mean apart.
+    chance = np.exp(-np.logaddexp(0, -lead[is_theirs.argmax() :]))
+    choice = _CHOICE_COST * np.sum(chance * (1 - chance)) * is_contested
+    if max(evidence, against - choice) < policy.window_threshold:
         track.evidence = min(track.evidence, policy.sum_threshold / 2)
         return None
 

@@ -62,7 +62,7 @@ class Fleets:
                 track = site.roster.tracks.get(name)
                 # One that has fallen silent stays marked, so that it is not remembered.
                 if track and track.heard_s > time_s - site.policy.sharing_memory_s / 4:
-                    track.is_shared = False
+                    track.is_shared, track.settle_at = False, 0
             if fleet.incident and not fleet.found_s:
                 reason = "These identities are no longer heard from one transmitter."
                 raised.append(events.alert_end(now, fleet.incident, reason))

@@ -21,7 +21,7 @@ _REJECTION, _ACCEPTANCE = 1.8, -0.8
 def investigate(site: Site, track: Track, now: Now, groups: int, evidence: float) -> list[Event]:
     """For a track that has failed a test over its last `groups`."""
     finding = examine(site, track, groups, evidence)
-    if finding is None or _waits_for_others(site, track, finding, now):
+    if finding is None or _waits_for_others(site, track, finding):
         return []
     identity, challenger = track.identity, finding.challenger
     template = site.templates.settle(challenger, site.drift, None, False)
@@ -48,13 +48,11 @@ def investigate(site: Site, track: Track, now: Now, groups: int, evidence: float
     return _raise(site, track, now, kind, "notice" if is_notice else "alarm")
 
 
-def _waits_for_others(site: Site, track: Track, finding: Finding, now: Now) -> bool:
+def _waits_for_others(site: Site, track: Track, finding: Finding) -> bool:
     """A step in the receiver's crystal shows only once other tracks have been heard after it."""
-    if not finding.is_crystal_alone or site.voters < 2:
+    if not finding.is_crystal_alone or site.voters < 2 or track.doubted_since_s is None:
         return False
-    if track.held_since_s is None:
-        track.held_since_s = now["offset_s"]
-    return bool(now["offset_s"] - track.held_since_s < site.policy.hold_s)
+    return site.polled_s < track.doubted_since_s + site.policy.hold_s
 
 
 def _raise(site: Site, track: Track, now: Now, kind: str, severity: str) -> list[Event]:

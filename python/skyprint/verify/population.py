@@ -11,7 +11,7 @@ _PRIOR_UNITS = 3.0
 # The shares of the alternatives: any transmitter at all, one like the victim but for a few traits,
 # a software radio on its carrier, and that radio beside the victim. The rest is the designs', of
 # which the part not yet learnt goes to a unit like the victim.
-_FIXED_SHARES = (0.05, 0.03, 0.15, 0.02)
+_FIXED_SHARES = (0.05, 0.03, 0.15, 0.05)
 _LEAST_TWIN_SHARE = 0.003
 # The more loosely a design's carriers lie, the more each drifts: by this power of their spread.
 _DRIFT_POWER = 0.33

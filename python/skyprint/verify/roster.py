@@ -100,7 +100,7 @@ class Track:
     distorted_in_a_row: int = 0
     #: A like sum of a trained model's rejections.
     strangeness: float = 0.0
-    held_since_s: float | None = None
+    doubted_since_s: float | None = None
     challenge: Challenge | None = None
     incident: Incident | None = None
     has_had_notice: bool = False

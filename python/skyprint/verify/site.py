@@ -34,8 +34,8 @@ class Site:
         self.response = Response(self.priors, response)
         #: What the receiver adds to every trait now, against when the templates were made.
         self.drift = np.zeros(self.priors.size) if drift is None else drift
-        #: How many tracks could lately have shown a change in the receiver.
-        self.voters = 0
+        #: When the tracks were last asked whether the receiver has changed, and how many answered.
+        self.polled_s, self.voters = 0.0, 0
         self.roster = Roster(identities)
 
     def likeness(self, heard: Array, noise: Array, expected: Array) -> Array:
@@ -71,7 +71,7 @@ class Site:
         track.history.clear()
         track.recent.clear()
         track.unused = 0
-        track.evidence, track.is_doubted, track.held_since_s = 0.0, False, None
+        track.evidence, track.is_doubted, track.doubted_since_s = 0.0, False, None
 
     def settle(self, track: Track) -> None:
         """Brings the identity's template up to date with this visit."""

@@ -20,6 +20,7 @@ _CREEP = 0.01
 _CRYSTAL_CREEP = 0.4
 # A transmitter is followed this many deviations between visits from its anchor, and no further.
 _LEASH = 5.0
+_MOST_SCATTER_GROWTH = 16.0
 # Crystals are compared over a shorter past than the rest, since they move.
 _CRYSTAL_MEMORY_SHARE = 0.1
 
@@ -104,11 +105,12 @@ class Templates:
         return template
 
     def leash(self, template: Array) -> Array:
-        """The least and the most that the mean may become."""
+        """The least and the most that the mean may become, and the most that the scatter may."""
         anchor = template[Stored.ANCHOR]
         visit = self._population.visit_of(template)
         reach = _LEASH * np.sqrt(np.maximum(template[Stored.ANCHOR_UNCERTAINTY], visit) + visit)
-        return np.array([anchor - reach, anchor + reach])
+        scatter = np.maximum(template[Stored.SCATTER], self._population.usual_scatter)
+        return np.array([anchor - reach, anchor + reach, _MOST_SCATTER_GROWTH * scatter])
 
     def advance(self, states: Array, values: Array, noise: Array, age_s: Array) -> Array:
         """Lets time pass, and hears a group of bursts on each track. Returns their errors."""
@@ -140,16 +142,16 @@ class Templates:
             return
 
         uncertainty /= 1 + uncertainty * weight
-        moved = np.clip(mean + uncertainty * pull, leashes[:, 0], leashes[:, 1]) - mean
-        left = error - (uncertainty * pull)[:, np.newaxis]
-        trust = (scatter[:, np.newaxis] * precision) ** 2
-        excess = left**2 + uncertainty[:, np.newaxis] - noise
-        mean += moved
+        wanted = mean + uncertainty * pull
+        excess = (error - (wanted - mean)[:, np.newaxis]) ** 2 + uncertainty[:, np.newaxis] - noise
+        mean[:] = np.clip(wanted, leashes[:, 0], leashes[:, 1])
+        # At the end of its leash an error is not scatter, or an attacker could teach that instead.
+        trust = (scatter[:, np.newaxis] * precision) ** 2 * (mean == wanted)[:, np.newaxis]
         trusted = trust.sum(axis=1)
         states[:, Row.EXCESS_SUM : Row.HEARD_SUM] *= (1 - trusted / _MEMORY_BURSTS)[:, np.newaxis]
         states[:, Row.EXCESS_SUM] += (trust * excess).sum(axis=1)
         states[:, Row.EXCESS_WEIGHT] += trusted
-        scatter[:] = self._scatter(states)
+        scatter[:] = np.minimum(self._scatter(states), leashes[:, 2])
 
     def _scatter(self, states: Array) -> Array:
         priors = self._priors

@@ -33,7 +33,7 @@ class Upkeep:
         raised = []
         for track in site.roster.tidy(time_s - site.policy.visit_gap_s):
             raised += incidents.close(track, now, f"{track.identity.name} is no longer heard.")
-            self._end_visit(track)
+            self._remember(track)
         follow_drift(site, time_s)
         if abs(time_s - self._compared_s) >= site.policy.sharing_period_s:
             self._compared_s = time_s
@@ -55,13 +55,6 @@ class Upkeep:
     def finish(self) -> None:
         """Ends every visit, for a stream that has ended."""
         for track in self._site.roster.tidy(np.inf):
-            self._end_visit(track)
-
-    def _end_visit(self, track: Track) -> None:
-        if track.is_shared and not track.is_return and not self._site.settings.frozen:
-            # Or a ghost would be the enrolled one when the address's real owner comes by.
-            self._site.roster.forget(track.identity.name)
-        else:
             self._remember(track)
 
     def _remember(self, track: Track) -> None:
@@ -73,6 +66,9 @@ class Upkeep:
         if track.state is not None and track.taught:
             site.settle(track)
             self._news += is_first or track.taught < site.policy.established[0]
+        if track.is_shared and not track.is_return and identity.templates:
+            # Or a ghost would be the enrolled one when the address's real owner comes by.
+            identity.candidate, identity.established = identity.templates.pop(), False
         if track.start_time is not None:
             identity.first_heard = identity.first_heard or track.start_time
             identity.last_heard = track.start_time + track.heard_s - track.start_s

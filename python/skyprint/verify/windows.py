@@ -45,16 +45,19 @@ def test_and_learn(
     is_doubted = by_window > _DOUBT_SHARE
 
     is_taught = group.may_teach & ~is_doubted[:, np.newaxis]
-    leashes = None if site.settings.frozen else np.array([t.leash for t in tracks]) + site.drift
-    templates.learn(states, error, noise, is_taught, leashes)
+    leashes = np.array([track.leash for track in tracks])
+    leashes[:, :2] += site.drift
+    templates.learn(states, error, noise, is_taught, None if site.settings.frozen else leashes)
     columns = (times_s, is_doubted, is_taught.sum(axis=1))
     for track, state, time_s, doubted, taught in zip(
         tracks, states, *(column.tolist() for column in columns), strict=True
     ):
         track.state, track.grouped_s, track.is_doubted = state.copy(), time_s, doubted
         track.taught += taught
-        if not doubted and not track.evidence:
-            track.held_since_s = None
+        if not doubted and track.evidence < policy.most_against:
+            track.doubted_since_s = None
+        elif track.doubted_since_s is None:
+            track.doubted_since_s = time_s
     return [
         (n, policy.windows[against[n].argmax() if by_sum[n] < 1 else -1], against[n].max())
         for n in np.flatnonzero((by_window >= 1) | (by_sum >= 1))
@@ -75,7 +78,7 @@ def follow_challengers(site: Site, tracks: Sequence[Track], times_s: Array) -> N
     group = last_rows(site, tracks, site.policy.group_bursts)
     ages_s = times_s - np.array([challenge.grouped_s for challenge in challenges])
     error = site.templates.advance(states, group.values, group.noise, ages_s)
-    unleashed = np.broadcast_to(np.array([[-np.inf], [np.inf]]), (len(tracks), 2, 1))
+    unleashed = np.broadcast_to(np.array([[-np.inf], [np.inf], [np.inf]]), (len(tracks), 3, 1))
     site.templates.learn(states, error, group.noise, group.may_teach, unleashed)
     for challenge, state, taught, time_s in zip(
         challenges, states, group.may_teach.sum(axis=1).tolist(), times_s.tolist(), strict=True
