@@ -1,13 +1,16 @@
 """skyprint link"""
 
+import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ..errors import SkyprintError
+from ..outputs.table import printable
 from .progress import progress_bar
 
 if TYPE_CHECKING:
@@ -16,9 +19,21 @@ if TYPE_CHECKING:
 
 _NONE_OF_THE_KNOWN = "none of the known"
 
+
+class _Commands(TyperGroup):
+    """Takes `link SOURCE` for `link transmitters SOURCE`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, *ctx.help_option_names):
+            args = ["transmitters", *args]
+        return super().parse_args(ctx, args)
+
+
 link = typer.Typer(
     name="link",
-    help="Tell which Internet devices share a user.",
+    cls=_Commands,
+    help="Tell which identities share a transmitter, and which Internet devices share a user.\n\n"
+    "`skyprint link SOURCE` is short for `skyprint link transmitters SOURCE`.",
     rich_markup_mode=None,
 )
 
@@ -37,6 +52,38 @@ Edges = Annotated[
 TableOnly = Annotated[
     bool, typer.Option("--table-only", help="Leave out the devices that MODEL was trained on.")
 ]
+
+
+@link.command()
+def transmitters(
+    source: Annotated[
+        Path, typer.Argument(metavar="SOURCE", help="A --registry file, or a --record folder.")
+    ],
+    across_days: Annotated[
+        bool,
+        typer.Option(
+            "--across-days", help="Also link visits far apart. This can undo privacy addresses."
+        ),
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="One JSON object for each group.")
+    ] = False,
+) -> None:
+    """List the groups of identities that have one transmitter."""
+    if not source.exists():
+        raise SkyprintError(
+            f"{source} is not a registry, a folder, or one of train, score, predict"
+        )
+
+    from ..linking.transmitters.stored import groups_in
+
+    groups = groups_in(source, across_days)
+    for group in groups:
+        cells = group["link"], f"{group['kind']:12}", f"{group['score']:.2f}", *group["identities"]
+        where = f"  at {group['station']}" if group["station"] else ""
+        print(json.dumps(group) if as_json else printable(" ".join(cells) + where))
+    if not groups:
+        print("No identities were found to share a transmitter.", file=sys.stderr)
 
 
 @link.command()

@@ -11,7 +11,7 @@ from .graph import Floats, Graph, Names, Neighbours, Nodes
 from .labels import masked
 from .network import Network
 from .settings import Settings
-from .training import descend
+from .training import descend, seeded
 
 _CANDIDATES = 12
 _CLUES = 7
@@ -95,8 +95,7 @@ def train_namer(network: Network, graph: Graph, labels: Names) -> Namer:
         answers = torch.from_numpy(np.column_stack([right, known, ~known]).argmax(1))
         rounds.append((ballot.clues, ballot.standing, answers))
     clues, standing, answers = map(torch.cat, zip(*rounds, strict=True))
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(network.settings.seed)
+    with seeded(network.settings.seed):
         namer = Namer()
     losses = (functional.cross_entropy(namer(clues, standing), answers) for _ in range(_STEPS))
     descend(namer, losses, _STEPS)

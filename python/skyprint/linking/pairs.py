@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import Floats, Names, Nodes
+from .graph import Floats, Names, Neighbours, Nodes
 
 #: Scores are probabilities at this many pairs of different owners to each of the same.
 OTHERS_PER_SAME = 10
@@ -41,6 +41,16 @@ def draw_pairs(labels: Names, nodes: Nodes, same_count: int, rng: np.random.Gene
     other = (start[second] + rng.integers(size[second], len(nodes))) % len(nodes)
     a, b = nodes[np.concatenate([first, second])], nodes[np.concatenate([partner, other])]
     return Pairs(a, b, labels[a] == labels[b])
+
+
+def hardened(
+    pairs: Pairs, labels: Names, lookalikes: Neighbours, share: float, rng: np.random.Generator
+) -> Pairs:
+    """A share of the pairs of different owners get a lookalike for their second end."""
+    near = lookalikes.index[pairs.a, rng.integers(lookalikes.index.shape[1], size=len(pairs.a))]
+    is_other = (labels[near] != 0) & (labels[near] != labels[pairs.a])
+    swapped = ~pairs.same & is_other & (rng.random(len(near)) < share)
+    return Pairs(pairs.a, np.where(swapped, near, pairs.b), pairs.same)
 
 
 def best_threshold(scores: Floats, same: NDArray[np.bool_]) -> float:

@@ -17,6 +17,10 @@ class Settings:
     #: The share of labels, and of whole owners, that each training step hides.
     mask_share: float = 0.2
     stranger_share: float = 0.25
+    #: The share of pairs of different owners that training draws from among lookalikes.
+    lookalike_share: float = 0.0
+    #: Evidence such as counts can single out the owners in training, so the head is kept simple.
+    head_decay: float = 2.0
     width: int = 32
     steps: int = 400
     #: Pairs of the same owner in a step.

@@ -1,7 +1,9 @@
 """Trains the network on whatever labels there are."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -13,17 +15,16 @@ from .encoder import neighbour_loss, sampled_neighbours
 from .graph import PLAIN, Graph, Names
 from .labels import masked
 from .network import Network, evidence_of
-from .pairs import Pairs, best_threshold, can_pair, draw_pairs
+from .pairs import Pairs, best_threshold, can_pair, draw_pairs, hardened
 from .settings import Settings
 from .transformer import contrastive_loss, distance
 
 _PEAK_RATE = 0.01
 _WEIGHT_DECAY = 0.1
-# Evidence such as counts can single out the owners in training, so the head is kept simple.
-_HEAD_DECAY = 2.0
 _NEIGHBOUR_LOSS_WEIGHT = 0.01
 _NEIGHBOUR_LOSS_NODES = 48
 _SURVEY_ROUNDS = 12
+_GENERATOR = threading.Lock()
 
 
 def train(
@@ -40,21 +41,31 @@ def train(
         visible, hidden = masked(labels, rng, settings.mask_share, settings.stranger_share)
         # With very few labels any pair must do. Its own labels are withheld all the same.
         nodes = hidden if can_pair(labels[hidden]) else np.flatnonzero(labels)
-        return visible, draw_pairs(labels, nodes, settings.batch, rng)
+        pairs = draw_pairs(labels, nodes, settings.batch, rng)
+        if settings.lookalike_share:
+            pairs = hardened(pairs, labels, graph.lookalikes[0], settings.lookalike_share, rng)
+        return visible, pairs
 
     survey = [lesson() for _ in range(_SURVEY_ROUNDS)]
     evidence = torch.cat([evidence_of(graph, seen, p.a, p.b, settings) for seen, p in survey])
     views = {name: v.features(np.arange(1), PLAIN).shape[1] for name, v in graph.views.items()}
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
+    with seeded(settings.seed):
         network = Network(settings, views, evidence.shape[1])
         if settings.evidence:
             network.standardised.fit(evidence)
         losses = (_loss(network, graph, *lesson(), rng) for _ in range(settings.steps))
-        descend(network, losses, settings.steps, progress)
+        descend(network, losses, settings.steps, progress, settings.head_decay)
     scores = np.concatenate([network.score(graph, seen, p.a, p.b) for seen, p in survey])
     network.threshold.fill_(best_threshold(scores, np.concatenate([p.same for _, p in survey])))
     return network
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Torch has one generator for all threads. This borrows it, and leaves it as it was."""
+    with _GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
 
 
 def descend(
@@ -62,11 +73,12 @@ def descend(
     losses: Iterable[Tensor],
     steps: int,
     progress: Callable[[int], None] = lambda step: None,
+    head_decay: float = _WEIGHT_DECAY,
 ) -> None:
     """A step of Adam for each loss, at a rate that rises quickly and falls to nothing."""
     decaying: defaultdict[float, list[Tensor]] = defaultdict(list)
     for name, values in module.named_parameters():
-        decaying[_HEAD_DECAY if name.startswith("head.") else _WEIGHT_DECAY].append(values)
+        decaying[head_decay if name.startswith("head.") else _WEIGHT_DECAY].append(values)
     groups = [{"params": each, "weight_decay": decay} for decay, each in decaying.items()]
     optimiser = torch.optim.AdamW(groups, fused=True)
     for step, loss in enumerate(losses, 1):

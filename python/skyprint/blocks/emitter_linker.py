@@ -1,0 +1,85 @@
+"""The block that finds identities with the same transmitter."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import pmt
+
+from .._native import PduBatch, make_pdu
+from ..errors import SkyprintError
+from .pdu_block import PduBlock
+
+try:
+    from ..linking.transmitters.linker import Linker
+    from ..linking.transmitters.receivers import Receiver, Receivers
+except ModuleNotFoundError as error:
+    raise SkyprintError(f"emitter_linker needs the `research` extra: {error}") from error
+
+GROUPS = pmt.intern("groups")
+_MEASURED = ("sample_rate", "model_id", "embedding", "embedding_variance")
+_STAMP = ("link", "offset_s", "rx_time", "station")
+
+
+class emitter_linker(PduBlock):
+    """Every `period_s` of stream time, publishes on port "groups" each group that is being heard.
+
+    It learns and links in a thread of its own. If that is still busy when the next review is
+    due, `overload` is "wait" for a recording, and "shed" for a radio, which puts the review off.
+    `across_days` also links visits that are far apart, which can undo privacy addresses.
+    """
+
+    def __init__(
+        self, period_s: float = 5.0, across_days: bool = False, overload: str = "wait"
+    ) -> None:
+        super().__init__("emitter_linker", (GROUPS,))
+        if not 1 <= period_s < math.inf:
+            raise SkyprintError("`period_s` must be 1 or more")
+        if overload not in ("wait", "shed"):
+            raise SkyprintError(f'`overload` is "wait" or "shed", not {overload!r}')
+        self._waits = overload == "wait"
+        self._receivers = Receivers(period_s, partial(Linker, across_days=across_days))
+        self._worker = ThreadPoolExecutor(1, "emitter_linker")
+        self._running: Future[None] | None = None
+
+    def process(self, batch: PduBatch) -> None:
+        rows = zip(batch.records(), *map(batch.column, _MEASURED), strict=True)
+        for fields, rate, model_id, embedding, variance in rows:
+            if fields.get("type", "message") != "message" or fields.get("shed"):
+                continue
+            if model_id is None or embedding is None or variance is None:
+                raise SkyprintError(
+                    "a burst has no embedding: put a fingerprint block before this one"
+                )
+            fields["sample_rate"] = rate
+            due = self._receivers.add(fields, fields["offset_s"], model_id, embedding, variance)
+            if due and (self._waits or self._running is None or self._running.done()):
+                self._start_review(due)
+
+    def finish(self) -> None:
+        for receiver in self._receivers.each.values():
+            if receiver.waiting:
+                self._start_review(receiver)
+        self._wait()
+
+    def _wait(self) -> None:
+        """Also raises here whatever went wrong in the other thread."""
+        running, self._running = self._running, None
+        if running:
+            running.result()
+
+    def _start_review(self, receiver: Receiver) -> None:
+        self._wait()
+        job = receiver.next_review(), receiver.linker, receiver.latest
+        self._running = self._worker.submit(self._review, *job)
+
+    def _review(
+        self, review: Callable[[], None], linker: Linker, latest: Mapping[str, Any]
+    ) -> None:
+        review()
+        stamp = {key: latest.get(key) for key in _STAMP}
+        for group in linker.groups():
+            if any(track.is_fresh for track in group.tracks):
+                self._publish(GROUPS, make_pdu(group.record() | stamp))

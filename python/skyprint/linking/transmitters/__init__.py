@@ -1,0 +1,1 @@
+"""Which identities have the same transmitter."""

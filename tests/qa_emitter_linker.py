@@ -1,0 +1,282 @@
+"""Linking transmitters: the block, and `skyprint link` on a registry or recorded bursts."""
+
+import json
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import linking_scenes as scenes
+import numpy as np
+import pytest
+from flowgraphs import run_pdus
+from gnuradio.skyprint import SkyprintError
+from gnuradio.skyprint._native import make_pdu
+from gnuradio.skyprint.blocks.emitter_linker import emitter_linker
+from gnuradio.skyprint.cli import app
+from gnuradio.skyprint.linking.transmitters import lessons, linker
+from gnuradio.skyprint.linking.transmitters.groups import FOUNDING_ODDS, find_groups
+from gnuradio.skyprint.linking.transmitters.linker import Linker
+from gnuradio.skyprint.linking.transmitters.tracks import Track
+from gnuradio.skyprint.simulation.acars_scene import acars_traffic
+from gnuradio.skyprint.simulation.fleet import draw_fleet, in_order
+from gnuradio.skyprint.training.recorded import FolderWriter
+from gnuradio.skyprint.verify.detector import Detector
+from gnuradio.skyprint.verify.registry import Registry
+from listening import bursts_of, dongle, listen
+from typer.testing import CliRunner
+
+NOON_S = 1_800_000_000
+
+
+@pytest.fixture(scope="module")
+def sky():
+    return scenes.sky(11, aircraft=12, duration_s=36, fleets=[4], renamed=1)
+
+
+@pytest.fixture(scope="module")
+def two_days():
+    return scenes.two_days(12, aircraft=6, duration_s=20, renamed=2)
+
+
+def pdus_of(heard):
+    return [
+        make_pdu(
+            b.fields
+            | {"model_id": b.model_id, "embedding": b.embedding, "embedding_variance": b.variance}
+        )
+        for b in bursts_of(heard)
+    ]
+
+
+def timed(bursts):
+    for burst in bursts:
+        whole_s, fraction_s = divmod(burst.fields["offset_s"], 1)
+        burst.fields["rx_time"] = NOON_S + int(whole_s), fraction_s
+    return bursts
+
+
+def link(*arguments):
+    result = CliRunner().invoke(
+        app, ["link", *map(str, arguments), "--json"], catch_exceptions=False
+    )
+    assert result.exit_code == 0, result.output
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def found(groups):
+    def text(name):
+        return name if isinstance(name, str) else bytes(name).decode()
+
+    return sorted((group["kind"], list(map(text, group["identities"]))) for group in groups)
+
+
+def expected(heard):
+    return sorted(
+        ("simultaneous" if "ghosts" in source else "successive", group)
+        for source, group in scenes.true_groups(heard).items()
+    )
+
+
+def registry_of(bursts, path):
+    with closing(Registry(path)) as registry:
+        detector = Detector(registry=registry)
+        detector.judge(bursts)
+        detector.finish()
+    return path
+
+
+def test_the_block_finds_ghosts_and_a_change_of_address_but_not_the_relay(sky):
+    groups = run_pdus(emitter_linker(period_s=12), pdus_of(sky), "groups")
+    times_s = sorted({group["offset_s"] for group in groups})
+    assert times_s == pytest.approx([12, 24, 36], abs=0.3)
+    assert found(group for group in groups if group["offset_s"] == times_s[-1]) == expected(sky)
+    assert len(expected(sky)) == 2
+    assert all(group["type"] == "group" and 0.5 < group["score"] <= 1 for group in groups)
+
+
+def test_a_slow_review_holds_no_burst_back_for_a_radio(sky, monkeypatch):
+    released, reviews = threading.Event(), []
+
+    def review(self, bursts, time_s):
+        reviews.append(len(bursts))
+        assert released.wait(60)
+
+    class Block(emitter_linker):
+        def finish(self):
+            released.set()
+            super().finish()
+
+    monkeypatch.setattr(Linker, "review", review)
+    run_pdus(Block(overload="shed"), pdus_of(sky), "groups")
+    assert len(reviews) == 2
+    assert sum(reviews) == len(scenes.bursts_to_link(sky))
+
+
+def test_a_failure_in_the_worker_is_reported(sky, monkeypatch):
+    def review(*_):
+        raise SkyprintError("the review failed")
+
+    monkeypatch.setattr(Linker, "review", review)
+    with pytest.raises(SkyprintError, match="the review failed"):
+        run_pdus(emitter_linker(), pdus_of(sky[:1000]), "groups")
+
+
+def test_bursts_need_an_embedding():
+    with pytest.raises(SkyprintError, match="fingerprint block"):
+        run_pdus(emitter_linker(), [make_pdu({"type": "message", "link": "adsb"})], "groups")
+
+
+def test_the_ghosts_are_found_in_a_registry(sky, tmp_path):
+    groups = found(link(registry_of(timed(bursts_of(sky)), tmp_path / "registry")))
+    assert groups in (expected(sky), [("simultaneous", scenes.true_groups(sky)["ghosts 0"])])
+
+
+@pytest.fixture
+def credulous(monkeypatch):
+    """A network that links whatever it is asked about, so only the rule keeps days apart."""
+
+    class Credulous:
+        def judge(self, graph, labels, a, b):
+            return np.full(len(a), 10.0)
+
+    monkeypatch.setattr(linker, "learn", lambda *_: Credulous())
+
+
+def joins_days(groups, two_days):
+    return any(
+        set(pair) <= set(group["identities"])
+        for pair in scenes.true_groups(two_days).values()
+        for group in groups
+    )
+
+
+def test_a_registry_is_linked_across_days_only_if_asked(two_days, tmp_path, credulous):
+    path = registry_of(timed(bursts_of(two_days)), tmp_path / "timed")
+    assert not joins_days(link(path), two_days)
+    assert joins_days(link(path, "--across-days"), two_days)
+    with pytest.raises(SkyprintError, match="--across-days"):
+        link(registry_of(bursts_of(two_days), tmp_path / "without a clock"))
+
+
+def test_the_block_links_across_days_only_if_asked(two_days, credulous):
+    for asked in (False, True):
+        groups = found(run_pdus(emitter_linker(across_days=asked), pdus_of(two_days), "groups"))
+        assert joins_days([{"identities": names} for _, names in groups], two_days) == asked
+
+
+def recorded(heard, folder, has_clock=True):
+    """One run for each day."""
+    bursts = timed(bursts_of(heard)) if has_clock else bursts_of(heard)
+    days = heard.fields["offset_s"] // scenes.DAY_S
+    for day in np.unique(days):
+        with closing(FolderWriter(folder, 1e9, 0)) as writer:
+            for row in np.flatnonzero(days == day):
+                fields = bursts[row].fields | {
+                    "sample_rate": 2.4e6,
+                    "frame": "00",
+                    "frame_start": 0,
+                }
+                fields["offset_s"] %= scenes.DAY_S
+                fields["coefficients"] = heard.coefficients[row]
+                writer.write([(fields, np.zeros(1, np.complex64))])
+    return folder
+
+
+@pytest.mark.parametrize("has_clock", [True, False])
+def test_recorded_days_are_kept_apart(two_days, tmp_path, has_clock, credulous):
+    groups = link(recorded(two_days, tmp_path, has_clock))
+    assert groups and not joins_days(groups, two_days)
+
+
+def test_days_may_be_read_in_any_order(two_days, credulous):
+    bursts, linking = scenes.bursts_to_link(two_days), Linker(two_days.space, across_days=True)
+    for day in (1, 0):
+        linking.review([b for b in bursts if b.time_s // scenes.DAY_S == day], day * scenes.DAY_S)
+    assert joins_days([group.record() for group in linking.groups()], two_days)
+
+
+def test_a_new_address_a_day_later_is_found_in_recorded_bursts_if_asked(two_days, tmp_path):
+    groups = found(link("transmitters", recorded(two_days, tmp_path), "--across-days"))
+    assert groups and all(group in expected(two_days) for group in groups)
+
+
+def test_one_acars_radio_behind_two_tails():
+    rng = np.random.default_rng(13)
+    tails = draw_fleet(rng, "acars", 20)
+    radios = [aircraft.on_visit(rng) for aircraft in tails[:16]]
+    talk = [
+        acars_traffic(rng, aircraft.identity, radio, end_s=1500)
+        for aircraft, radio in zip(tails, radios + radios[:4], strict=True)
+    ]
+    heard = listen("acars", in_order(*talk), dongle("acars", 13))
+    linking = Linker(heard.space)
+    linking.review(scenes.bursts_to_link(heard), 1500)
+    said = scenes.pairs_in(group.identities for group in linking.groups())
+    assert len(said) >= 3
+    assert said <= scenes.pairs_in([tails[n].identity, tails[16 + n].identity] for n in range(4))
+
+
+class Inspected(Exception):
+    pass
+
+
+def first_lesson(heard, monkeypatch):
+    """The meter and the tracks that a linker would train on."""
+
+    def learn(*lesson):
+        raise Inspected(*lesson)
+
+    monkeypatch.setattr(linker, "learn", learn)
+    with pytest.raises(Inspected) as caught:
+        Linker(heard.space).review(scenes.bursts_to_link(heard), 0)
+    return caught.value.args
+
+
+def test_relays_and_visits_are_free_labels_and_ghosts_are_not(sky, two_days, monkeypatch):
+    meter, tracks = first_lesson(sky, monkeypatch)
+    labels = dict(
+        zip((t.identity for t in tracks), lessons.free_labels(meter, tracks), strict=True)
+    )
+    relayed = [label for identity, label in labels.items() if identity.startswith("~")]
+    assert len(relayed) == 4
+    assert len(set(relayed)) == 1 and all(relayed)
+    ghosts = scenes.true_groups(sky)["ghosts 0"]
+    assert sum(bool(labels[ghost]) for ghost in ghosts) == 1
+
+    meter, tracks = first_lesson(two_days, monkeypatch)
+    _, visits = np.unique(
+        list(filter(None, lessons.free_labels(meter, tracks))), return_counts=True
+    )
+    assert (visits == 2).sum() >= 3
+
+
+def test_the_claimed_identity_has_no_effect(sky, monkeypatch):
+    monkeypatch.setattr(lessons, "_SETTINGS", replace(lessons._SETTINGS, steps=3))
+    meter, tracks = first_lesson(sky, monkeypatch)
+    network = lessons.learn(meter, tracks)
+    monkeypatch.setattr(linker, "learn", lambda *_: network)
+    verdicts = []
+    for rename in (str, lambda identity: identity[::-1]):
+        linking = Linker(sky.space)
+        bursts = scenes.bursts_to_link(sky)
+        linking.review([b._replace(identity=rename(b.identity)) for b in bursts], 36)
+        verdicts.append(list(linking.verdicts.values()))
+    assert verdicts[0] == verdicts[1] != []
+
+
+def test_a_flood_of_addresses_pushes_out_only_its_own_kind(sky):
+    bursts = scenes.bursts_to_link(sky)
+    own = [burst for burst in bursts if burst.identity == bursts[0].identity]
+    linking = Linker(sky.space)
+    linking.review([*own, *(own[-1]._replace(identity=f"{n:06X}") for n in range(5000))], 36)
+    assert len(linking._live) == linker._MOST_LIVE
+    assert (own[0].identity, own[0].is_relay) in linking._live
+
+
+def test_a_group_takes_in_a_doubtful_member_but_one_chance_link_joins_no_groups():
+    a, b, c, d, x, y, p, q = (Track(name, False, 0, 1) for name in "abcdxypq")
+    sure, doubtful = FOUNDING_ODDS + 1, FOUNDING_ODDS / 2
+    verdicts = {(a, b): sure + 1, (b, c): sure + 1, (a, c): sure, (x, y): sure + 1}
+    verdicts |= {(d, a): doubtful, (d, b): doubtful, (d, c): doubtful, (p, q): doubtful}
+    verdicts |= {(x, a): sure, (x, b): -5, (y, a): -5}
+    assert [group.identities for group in find_groups(verdicts)] == [list("abcd"), list("xy")]
