@@ -157,6 +157,10 @@ def test_the_picture_puts_each_trait_where_it_belongs(browser, serve):
     assert far["right"] < band["left"] < band["x"] + band["width"] / 2 < near["x"] < band["right"]
     board.take([fingerprint | {"heard": [10, 82]}])
     wait_for(lambda: texts(browser, ".verdict")[0].startswith("None of 2"))
+    board.take([fingerprint | {"station": "c", "heard": [12, 70]}])
+    wait_for(lambda: texts(browser, ".tabs button") == ["a", "c"])
+    browser.find_element("css selector", "button[value=c]").click()
+    assert texts(browser, ".traits .now") == ["12.0", "70"]
 
 
 def test_text_from_the_air_stays_text_in_the_page(browser, serve):
@@ -171,7 +175,7 @@ def test_text_from_the_air_stays_text_in_the_page(browser, serve):
 
 def test_text_from_the_air_stays_text_in_the_terminal():
     console = Console(file=io.StringIO(), width=300, color_system=None)
-    console.print(screen(hostile_board().snapshot(), 24))
+    console.print(screen(hostile_board().snapshot(), console))
     shown = console.file.getvalue()
     assert shown.count(r"[red]\x1b[2J") >= 4
     assert shown.replace("\n", "").isprintable()
@@ -271,6 +275,7 @@ def test_no_record_breaks_the_board_or_makes_it_grow(seed, monkeypatch):
             state = board.snapshot()
             json.dumps([state, board.fingerprints("adsb", "1")], allow_nan=False)
             generate_latest(BoardCollector(board))
-            Console(file=io.StringIO()).print(screen(state, 24))
+            console = Console(file=io.StringIO())
+            console.print(screen(state, console))
     assert len(state["alerts"]) <= len(state["stations"]) == 5
     assert max(station["aircraft"] for station in state["stations"]) <= 5

@@ -8,6 +8,7 @@ fresh noise, and the silence between bursts is cut out and declared as a gap.
 import argparse
 import itertools
 import json
+import sys
 import tempfile
 import threading
 import time
@@ -80,7 +81,7 @@ class Day(gr.sync_block):
 
     def work(self, _, outputs):
         if not len(self.rest) and not self.next_piece():
-            return gr.WORK_DONE
+            return int(gr.WORK_DONE)
         count = min(len(self.rest), len(outputs[0]))
         outputs[0][:count], self.rest = self.rest[:count], self.rest[count:]
         return count
@@ -127,13 +128,17 @@ def soak(link, options, folder, broker):
     for sink in (uplink, dashboard):
         flowgraph.msg_connect(reporter, "out", sink, "in")
 
-    delivered, lines, memory = Counter(), connect(ports[0]).makefile("rb"), []
-    reader = threading.Thread(target=count_lines, args=(lines, delivered))
+    client = connect(ports[0])
+    client.settimeout(None)
+    delivered, lines, memory = Counter(), client.makefile("rb"), []
+    reader = threading.Thread(target=count_lines, args=(lines, delivered), daemon=True)
     reader.start()
     wait_for(lambda: feed.transport.delivery().connections)
 
     def on_tick():
         memory.append((day.position / day.receiver.sample_rate / 3600, resident_mb()))
+        if len(memory) > 1 and int(memory[-1][0]) > int(memory[-2][0]):
+            print("hour {:.0f}: {:.0f} MB".format(*memory[-1]), file=sys.stderr)
         if len(memory) % 10 == 0:
             get(ports[1], "/state.json"), get(ports[1], "/metrics")
 
@@ -166,7 +171,7 @@ def soak(link, options, folder, broker):
 
 def count_lines(lines, counts):
     for line in lines:
-        counts["alert" if b'"type":"alert"' in line else "message"] += 1
+        counts[line.partition(b'"type":"')[2].partition(b'"')[0].decode()] += 1
 
 
 if __name__ == "__main__":

@@ -28,11 +28,14 @@ _COLUMNS = {
 }
 _COMMON = {"snr_db": ("SNR", "{:.0f}"), "messages": ("Msgs", "{}"), "age_s": ("Age", "{}")}
 _HEALTH = {
-    "messages_per_s": "{:.3g} messages/s",
+    "messages_per_s": "{:.1f} messages/s",
     "noise_dbfs": "noise {:.1f} dBFS",
     "clipping": "clipping {:.2%}",
-    "gaps": "gaps {}",
-    "shed_fingerprints": "shed {}",
+}
+_TROUBLES = {
+    "gaps": "{} gaps",
+    "shed_fingerprints": "{} fingerprints shed",
+    "shed_samples": "{} samples shed",
 }
 
 
@@ -41,14 +44,15 @@ def live_table(board: Board) -> Iterator[Callable[[], None]]:
     """Gives the function that draws it again."""
     console = Console()
     with Live(console=console, auto_refresh=False, redirect_stdout=False) as live:
-        yield lambda: live.update(screen(board.snapshot(), console.height), refresh=True)
+        yield lambda: live.update(screen(board.snapshot(), console), refresh=True)
 
 
-def screen(state: Record, height: int) -> RenderableType:
+def screen(state: Record, console: Console) -> RenderableType:
     lines = [_line(state["problem"], "yellow")] if state["problem"] else []
     lines += map(_health_line, state["stations"][:_STATIONS_SHOWN])
     lines += map(_alert_line, state["alerts"][:_ALERTS_SHOWN])
-    room = max(height - len(lines) - 4, 1)
+    lines = [part for line in lines for part in line.wrap(console, console.width, no_wrap=False)]
+    room = max(console.height - len(lines) - 4, 1)
     shown, links = state["aircraft"][:room], {each["link"] for each in state["stations"]}
     columns = {key: value for link in sorted(links)[::-1] for key, value in _COLUMNS[link].items()}
     columns |= _COMMON
@@ -73,6 +77,7 @@ def _line(text: str, style: str = "") -> Text:
 
 def _health_line(station: Record) -> Text:
     figures = [shape.format(station[key]) for key, shape in _HEALTH.items() if key in station]
+    figures += [shape.format(station[key]) for key, shape in _TROUBLES.items() if station.get(key)]
     is_well = station["state"] == "receiving"
     words = figures if is_well else [station["state"], station.get("problem", "")]
     name = f"{station['station']} {station['link']}".strip()

@@ -1,4 +1,4 @@
-import { comparison, glyph, html, sparkline, visible } from "./pictures.js";
+import { comparison, glyph, html, sparkline, traitsOf, visible } from "./pictures.js";
 
 const REFRESH_MS = 1000;
 const MOST_ROWS = 500;
@@ -28,6 +28,7 @@ const COLUMNS = [
 
 let state = { stations: [], aircraft: [], alerts: [] };
 let fingerprints = { key: null, list: [] };
+let chosenStation = null;
 
 /** Changes only what differs, so that focus, selection and a click in progress survive. */
 function update(parent, children) {
@@ -127,27 +128,34 @@ function stationCard(station) {
   );
 }
 
-function fingerprintCards(key) {
+function fingerprintView(key) {
   if (!key) return [html("p", { class: "quiet" }, "It appears here once an aircraft is heard.")];
   const list = fingerprints.key === key ? fingerprints.list : [];
   const identity = visible(split(key).identity);
   if (!list.length) return [html("p", { class: "quiet" }, `There is no fingerprint of ${identity} yet.`)];
-  const card = (each) =>
+  const shown =
+    list.find((each) => each.station === chosenStation) ?? list.find((each) => each.status === "rogue") ?? list[0];
+  const tab = (each) =>
     html(
-      "article",
-      {},
-      html(
-        "p",
-        { class: "headline" },
-        html("strong", { class: "identity" }, identity),
-        each.status && badge(each.status, each.status),
-        each.station && html("span", {}, `at ${named(each.station)}`),
-        html("span", { class: "quiet when" }, `${each.in_range ? "heard" : "at the alert,"} ${moment(each.time)}`),
-      ),
-      comparison(each),
+      "button",
+      { value: each.station, "aria-pressed": each === shown },
+      named(each.station),
+      glyph(traitsOf(each).map((trait) => trait.sigmas)),
     );
   const legend = "The band is where the enrolled transmitter would be. Small dots are earlier readings.";
-  return [...list.map(card), html("p", { class: "quiet legend" }, legend)];
+  return [
+    list.length > 1 && html("p", { class: "tabs" }, list.map(tab)),
+    html(
+      "p",
+      { class: "headline" },
+      html("strong", { class: "identity" }, identity),
+      shown.status && badge(shown.status, shown.status),
+      shown.station && html("span", {}, `at ${named(shown.station)}`),
+      html("span", { class: "quiet when" }, `${shown.in_range ? "heard" : "at the alert,"} ${moment(shown.time)}`),
+    ),
+    comparison(shown),
+    html("p", { class: "quiet legend" }, legend),
+  ];
 }
 
 function drawAircraft(key) {
@@ -179,7 +187,7 @@ function draw() {
   const none = (tag, text) => [html(tag, { class: "quiet" }, text)];
   update(byId("alerts"), state.alerts.length ? state.alerts.map(alertItem) : none("li", "No alerts."));
   update(byId("stations"), state.stations.length ? state.stations.map(stationCard) : none("p", "None has reported."));
-  update(byId("fingerprint"), fingerprintCards(key));
+  update(byId("fingerprint"), fingerprintView(key));
   drawAircraft(key);
 }
 
@@ -212,6 +220,10 @@ byId("filter").addEventListener("input", draw);
 byId("aircraft").addEventListener("click", (event) => {
   const row = event.target.closest("tr");
   if (row) location.hash = encodeURIComponent(row.dataset.key);
+});
+byId("fingerprint").addEventListener("click", (event) => {
+  chosenStation = event.target.closest("button")?.value ?? chosenStation;
+  draw();
 });
 addEventListener("hashchange", async () => {
   await refresh();

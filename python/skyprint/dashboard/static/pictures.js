@@ -52,7 +52,7 @@ export function sparkline(values) {
   );
 }
 
-function traitsOf(fingerprint) {
+export function traitsOf(fingerprint) {
   return (fingerprint.traits ?? []).map((label, index) => {
     const [unit, enrolled, tolerance, heard] = ["units", "enrolled", "tolerance", "heard"].map(
       (key) => fingerprint[key]?.[index] ?? null,
@@ -68,13 +68,13 @@ function traitsOf(fingerprint) {
 
 function track({ sigmas, earlier }) {
   const [left, right] = [percent(-NOTABLE_SIGMAS), percent(NOTABLE_SIGMAS)];
-  const dot = (at, r, kind) => at !== null && svg("circle", { cx: `${percent(at)}%`, cy: 9, r, class: `${kind} ${mood(at)}` });
+  const dot = (at, r, kind) => at !== null && svg("circle", { cx: `${percent(at)}%`, cy: "50%", r, class: `${kind} ${mood(at)}` });
   return svg(
     "svg",
     { class: "track", "aria-hidden": "true" },
-    svg("rect", { class: "band", x: `${left}%`, width: `${right - left}%`, y: -4, height: 26 }),
-    svg("line", { class: "enrolled", x1: "50%", x2: "50%", y1: -4, y2: 22 }),
-    sigmas !== null && svg("line", { class: `stem ${mood(sigmas)}`, x1: "50%", x2: `${percent(sigmas)}%`, y1: 9, y2: 9 }),
+    svg("rect", { class: "band", x: `${left}%`, width: `${right - left}%`, height: "100%" }),
+    svg("line", { class: "enrolled", x1: "50%", x2: "50%", y2: "100%" }),
+    sigmas !== null && svg("line", { class: `stem ${mood(sigmas)}`, x1: "50%", x2: `${percent(sigmas)}%`, y1: "50%", y2: "50%" }),
     earlier.map((at) => dot(at, 2, "earlier")),
     dot(sigmas, 4.5, "heard"),
   );
