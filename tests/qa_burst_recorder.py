@@ -7,7 +7,7 @@ import pytest
 import sigmf
 from flowgraphs import pdu, python, run_chain, run_pdus
 from gnuradio import gr, skyprint
-from gnuradio.skyprint.blocks.burst_recorder import burst_recorder
+from gnuradio.skyprint import burst_recorder
 from gnuradio.skyprint.training.opening import open_sets
 from gnuradio.skyprint.training.recorded import FolderWriter, read_folder
 

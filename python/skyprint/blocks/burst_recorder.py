@@ -34,9 +34,8 @@ class burst_recorder(PduBlock):
     def process(self, batch: PduBatch) -> None:
         self._writer.write(_bursts(batch))
 
-    def stop(self) -> bool:
+    def finish(self) -> None:
         self._writer.close()
-        return super().stop()
 
 
 def _bursts(batch: PduBatch) -> Iterator[Burst]:

@@ -41,7 +41,7 @@ def baseline_features(
         embeddings.append(np.where(np.isfinite(variance), np.nan_to_num(embedding), np.nan))
         levels += [np.log(np.square(abs(burst.samples)).mean() + 1e-30) for burst in bursts]
 
-    physical = torch.from_numpy(np.concatenate(embeddings))
+    physical = torch.from_numpy(np.concatenate(embeddings)[:, : len(space.traits)])
     features = {f"physical@{space.model_id}": physical, "level": torch.tensor(levels)[:, None]}
     for column, trait in enumerate(space.traits):
         if trait.coefficient == "carrier_hz":

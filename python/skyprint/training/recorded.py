@@ -36,7 +36,7 @@ _KEPT = (
     "overlapped", "status", "score", "suspect",
 )
 # fmt: on
-_UNFIT = {Use.NONE: "no identity", Use.PRESENCE: "distorted", Use.SCORE: "address unchecked"}
+_UNFIT = {Use.NONE: "no identity", Use.SCORE: "address unchecked"}
 
 Burst = tuple[Mapping[str, Any], NDArray[Any]]
 
@@ -47,7 +47,8 @@ def exclusion(fields: Mapping[str, Any]) -> str | None:
         return "relay or uplink"
     if fields.get("suspect") or fields.get("status") == "rogue":
         return "suspect"
-    return _UNFIT.get(use_of(fields))
+    use = use_of(fields)
+    return None if use == Use.EVIDENCE else _UNFIT.get(use, "distorted")
 
 
 def _annotation(fields: Mapping[str, Any], first: int, count: int) -> bytes:
@@ -156,9 +157,7 @@ class FolderWriter:
 
     def close(self) -> None:
         while self._open:
-            # Each write was flushed, so a failure here has been reported already.
-            with suppress(OSError):
-                self._open.popitem()[1].close()
+            self._open.popitem()[1].close()
 
     def _within_quota(self, fields: Mapping[str, Any]) -> bool:
         """Bursts that cannot be trained on have a quota of their own."""
