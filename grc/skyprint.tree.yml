@@ -17,6 +17,7 @@
   - skyprint_acars_receiver
   - skyprint_fingerprint
   - skyprint_rogue_detector
+  - skyprint_emitter_linker
 - ACARS Delay-Multiply Chain:
   - skyprint_am_msk_demod
   - skyprint_sync_correlator

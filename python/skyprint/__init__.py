@@ -19,6 +19,7 @@ _MODULE_OF = {
     "am_msk_demod": "blocks.native",
     "burst_recorder": "blocks.burst_recorder",
     "dashboard_sink": "blocks.dashboard_sink",
+    "emitter_linker": "blocks.emitter_linker",
     "fingerprint": "blocks.fingerprint",
     "iq_segmenter": "blocks.native",
     "output_sink": "blocks.output_sink",
