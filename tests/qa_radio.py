@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from flowgraphs import COMMAND, cli, cli_json
+from gnuradio import skyprint
 from gnuradio.skyprint.radios import finding, ring
 from gnuradio.skyprint.radios.radio import Radio
 from gnuradio.skyprint.radios.tuning import Tuning, acars_band, is_radio
@@ -182,20 +183,34 @@ def test_rtl_tcp_is_tuned_decoded_and_called_again():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"),
+    ("settings", "cause"),
     [
-        ("adsb RADIO --gain 60", "0 to 49.6 dB"),
-        ("adsb RADIO --gain LNA=3", "gains are TUNER"),
-        ("adsb RADIO --gain loud", "LNA=32,VGA=20"),
-        ("adsb RADIO --rate 8M", "Unsupported sample rate"),
-        ("adsb RADIO --format cu8", "is a radio"),
-        ("acars RADIO --channel 131.55M --channel 136.9M", "cannot give the 6.7"),
-        ("adsb driver=nonesuch", "no such radio"),
-        ("adsb rtl_tcp://127.0.0.1:PORT", "Connection refused"),
+        ({"gain": 60}, "0 to 49.6 dB"),
+        ({"gain": "LNA=3"}, "gains are TUNER"),
+        ({"gain": "loud"}, "LNA=32,VGA=20"),
+        ({"sample_rate": 8e6}, "Unsupported sample rate"),
+        ({"frequency_hz": 2e9}, "cannot tune"),
+        ({"ppm": float("nan")}, "ppm"),
+        ({"device": "rtl_tcp://127.0.0.1:PORT"}, "Connection refused"),
+        ({"device": "rtl_tcp://127.0.0.1:PORT", "sample_rate": 5e5}, "0.9 to 3.2 MS/s"),
     ],
 )
-def test_a_radio_that_cannot_do_it_says_so_in_one_line(radio, arguments, cause):
-    words = arguments.replace("RADIO", radio.device).replace("PORT", str(free_port())).split()
+def test_what_a_radio_cannot_do_is_refused(radio, monkeypatch, settings, cause):
+    monkeypatch.setenv("SOAPY_SDR_PLUGIN_PATH", radio.environment["SOAPY_SDR_PLUGIN_PATH"])
+    device = settings.pop("device", radio.device).replace("PORT", str(free_port()))
+    with pytest.raises(skyprint.SkyprintError, match=cause):
+        skyprint.radio_source(device, **settings)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("adsb RADIO --format cu8", "is a radio"),
+        ("acars RADIO --channel 131.55M --channel 136.9M", "cannot give the 6.7"),
+    ],
+)
+def test_a_refusal_is_one_line(radio, arguments, cause):
+    words = arguments.replace("RADIO", radio.device).split()
     result = cli(*words, "--decode-only", text=True, env=os.environ | radio.environment)
     (line,) = result.stderr.splitlines()
     assert (result.returncode, cause in line) == (1, True), line
@@ -229,7 +244,7 @@ def test_doctor_lists_radios_and_names_what_is_in_the_way(radio, tmp_path):
         (usb / name).write_text(f"{text}\n")
 
     def obstacle(modules=("librtlsdrSupport",)):
-        return "".join(text for _, text in finding.obstacles(modules, tmp_path))
+        return "".join(each.advice for each in finding.obstacles(modules, tmp_path))
 
     assert "install soapysdr-module-rtlsdr" in obstacle(modules=["libHackRFSupport"])
     assert "dev/bus/usb/001/007: join the plugdev group" in obstacle()

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,13 @@ from flowgraphs import COMMAND, cli, cli_json, iq
 from gnuradio import blocks, gr, skyprint
 from gnuradio.skyprint.blocks.collector import Collector
 from gnuradio.skyprint.cli import app
+from gnuradio.skyprint.cli.grc import companion_folders
 from gnuradio.skyprint.simulation import mode_s_frames as frames
 from gnuradio.skyprint.simulation.channel import Transmission
 from gnuradio.skyprint.simulation.transponder import Transponder
 from hosting import Replay, Running, connect, free_port, program, sky_file, state_at, wait_for
-from qa_companion import EXAMPLES, compile_flowgraph
+
+BLOCKS, EXAMPLES = companion_folders()
 
 
 def parsed(command, settings, *arguments):
@@ -158,25 +161,41 @@ def test_radio_options_are_refused_for_a_recording():
     assert (result.returncode, "--bias-tee is for a radio" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("link", ["adsb", "acars"])
-def test_the_radio_examples_run_from_companion(tmp_path, link):
-    sky, samples = sky_file(*{"adsb": ("adsb", 3, 8), "acars": ("acars", 2, 4)}[link])
-    radio, port = Replay(tmp_path, samples), free_port()
-    flowgraph = yaml.safe_load((EXAMPLES / f"{link}_radio.grc").read_text())
-    changes = {
-        "radio": {"device": radio.device},
-        "samp_rate": {"value": str(sky.sample_rate)},
-        "center": {"value": str(sky.frequency_hz)},
-        "feed": {"destination": str(tmp_path / "feed")},
-        "dashboard": {"address": f"127.0.0.1:{port}"},
+def test_the_radio_examples_run_from_companion(tmp_path):
+    stations = {}
+    for link, duration_s, aircraft in (("adsb", 3, 8), ("acars", 2, 4)):
+        sky, samples = sky_file(link, duration_s, aircraft)
+        (tmp_path / link).mkdir()
+        radio, port = stations[link] = Replay(tmp_path / link, samples), free_port()
+        flowgraph = yaml.safe_load((EXAMPLES / f"{link}_radio.grc").read_text())
+        changes = {
+            "radio": {"device": radio.device},
+            "samp_rate": {"value": str(sky.sample_rate)},
+            "center": {"value": str(sky.frequency_hz)},
+            "feed": {"destination": str(radio.folder / "feed")},
+            "dashboard": {"address": f"127.0.0.1:{port}"},
+        }
+        for block in flowgraph["blocks"]:
+            block["parameters"] |= changes.get(block["name"], {})
+        (tmp_path / f"{link}.grc").write_text(yaml.safe_dump(flowgraph))
+    headless = {
+        "GRC_BLOCKS_PATH": str(BLOCKS),
+        "HOME": str(tmp_path),
+        "QT_QPA_PLATFORM": "offscreen",
     }
-    for block in flowgraph["blocks"]:
-        block["parameters"] |= changes.get(block["name"], {})
-    (tmp_path / f"{link}_radio.grc").write_text(yaml.safe_dump(flowgraph))
-    command, environment = compile_flowgraph(tmp_path / f"{link}_radio.grc", tmp_path)
-    with Running(command=command, environment=environment | radio.environment):
-        wait_for(lambda: state_at(port)["aircraft"] and (tmp_path / "feed").stat().st_size)
-        assert state_at(port)["stations"][0]["radio"] == "replay 0042"
+    compiler = [COMMAND[0], program("grcc"), "-o", tmp_path, *tmp_path.glob("*.grc")]
+    subprocess.run(compiler, env=os.environ | headless, check=True)
+
+    with ExitStack() as running:
+        for link, (radio, _) in stations.items():
+            command = [COMMAND[0], tmp_path / f"{link}_radio.py"]
+            running.enter_context(
+                Running(command=command, environment=headless | radio.environment)
+            )
+        for radio, port in stations.values():
+            wait_for(lambda port=port: state_at(port)["aircraft"])
+            wait_for(lambda feed=radio.folder / "feed": feed.stat().st_size)
+            assert state_at(port)["stations"][0]["radio"] == "replay 0042"
 
 
 def test_the_alert_panel_shows_alerts_as_plain_text():

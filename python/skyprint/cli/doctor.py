@@ -67,13 +67,13 @@ def _radios() -> str:
     from ..radios.tuning import MODELS
 
     modules = finding.installed_modules()
-    problems = [obstacle for _, obstacle in finding.obstacles(modules)]
+    obstacles = list(finding.obstacles(modules))
     found = [finding.describe(radio) for radio in finding.find_radios({})]
     absent = [f"soapysdr-module-{name}" for name in MODELS if finding.missing_driver(name, modules)]
-    lines = [*problems, *found] or ["none found"]
+    lines = [*found, *(each.advice for each in obstacles)] or ["none found"]
     lines += [f"drivers not installed: {' '.join(absent)}"] if absent else []
     report = f"\n{'':17}".join(lines)
-    if problems:
+    if any(each.is_certain for each in obstacles):
         raise SkyprintError(report)
     return report
 

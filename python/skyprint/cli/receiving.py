@@ -1,6 +1,7 @@
 """Runs a source through a monitor into the outputs: what `adsb` and `acars` share."""
 
 import contextlib
+import gc
 import math
 import time
 from pathlib import Path
@@ -102,6 +103,8 @@ def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block
     flowgraph, outputs = gr.top_block(), _Outputs(asked, plan, source, monitor)
     source.connect(flowgraph, monitor, asked.realtime)
     outputs.connect(flowgraph, monitor)
+    # A full collection would otherwise walk every module loaded, and stall all blocks meanwhile.
+    gc.freeze()
     stop, has_advised = StopSignal(source.finish), False
 
     def advise_if_silent() -> None:

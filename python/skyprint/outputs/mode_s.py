@@ -29,7 +29,6 @@ _SBS_FIELDS = {
 }
 _SBS_FLAG = {None: "", False: "0", True: "-1"}
 _EMERGENCY_SQUAWKS = ("7500", "7600", "7700")
-_ON_GROUND_BY_FLIGHT_STATUS = {0: False, 1: True, 2: False, 3: True}
 _ON_GROUND_BY_CAPABILITY = {4: True, 5: False}
 
 
@@ -70,10 +69,11 @@ def sbs(record: dict[str, Any]) -> str:
 def _flags(frame: bytes, kind: int) -> tuple[bool | None, bool | None, bool | None]:
     """Squawk changed, ident pressed and on the ground, each None if the frame does not say."""
     df, status = frame[0] >> 3, frame[0] & 7
+    # A reply says "airborne" also where the transponder cannot tell.
     if df in (4, 5, 20, 21) and status <= 5:
-        return status in (2, 3, 4), status in (4, 5), _ON_GROUND_BY_FLIGHT_STATUS.get(status)
+        return status in (2, 3, 4), status in (4, 5), status in (1, 3) or None
     if df in (0, 16):
-        return None, None, bool(status & 4)
+        return None, None, bool(status & 4) or None
     if kind == _SURFACE:
         return None, None, True
     on_ground = _ON_GROUND_BY_CAPABILITY.get(status) if df in (11, 17) else None

@@ -82,7 +82,7 @@ class Spool:
 def _store(folder: Path, alert: Alert) -> None:
     # A full disk must not stop the alert, which is still in memory.
     try:
-        with (unfinished := folder / "unfinished").open("wb") as file:
+        with (unfinished := folder / f"{alert.name}.part").open("wb") as file:
             file.write(alert.data)
             file.flush()
             os.fsync(file.fileno())

@@ -6,11 +6,20 @@ import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from .tuning import MODELS
 
+_KERNEL_ADVICE = "the kernel's {0} holds it: put `blacklist {0}` in /etc/modprobe.d"
 _SIZE = ctypes.c_size_t
 _STRINGS = ctypes.POINTER(ctypes.c_char_p)
+
+
+class Obstacle(NamedTuple):
+    driver: str
+    advice: str
+    #: Some builds of a driver take a radio from the kernel by themselves.
+    is_certain: bool
 
 
 class _Arguments(ctypes.Structure):
@@ -65,8 +74,8 @@ def missing_driver(driver: str, modules: list[str]) -> str | None:
     return None
 
 
-def obstacles(modules: list[str], root: Path = Path("/")) -> Iterator[tuple[str, str]]:
-    """For each known USB radio that cannot be used: its driver, and what to do about it."""
+def obstacles(modules: list[str], root: Path = Path("/")) -> Iterator[Obstacle]:
+    """What keeps each known USB radio from being used."""
     for device in sorted(root.glob("sys/bus/usb/devices/*/idVendor")):
         folder = device.parent
         with contextlib.suppress(OSError):
@@ -77,23 +86,23 @@ def obstacles(modules: list[str], root: Path = Path("/")) -> Iterator[tuple[str,
             node = root / f"dev/bus/usb/{int(bus):03}/{int(number):03}"
             for driver, model in MODELS.items():
                 if f"{vendor}:{product}" in model.usb_ids:
-                    obstacle = missing_driver(driver, modules) or _obstacle(folder, node)
-                    if obstacle:
-                        yield driver, f"{model.label} on USB {folder.name}: {obstacle}"
+                    owner = next((x.resolve().name for x in folder.glob("*:*/driver")), None)
+                    certain = missing_driver(driver, modules) or _denial(node, owner)
+                    if certain or owner:
+                        advice = certain or _KERNEL_ADVICE.format(owner)
+                        where = f"{model.label} on USB {folder.name}"
+                        yield Obstacle(driver, f"{where}: {advice}", bool(certain))
 
 
-def _obstacle(folder: Path, node: Path) -> str | None:
+def _denial(node: Path, owner: str | None) -> str | None:
     if not os.access(node, os.R_OK | os.W_OK):
         return f"no permission for {node}: join the plugdev group, log in again and replug it"
-    for link in folder.glob("*:*/driver"):
-        owner = link.resolve().name
-        if owner == "usbfs":
-            return "another program is using it, such as readsb, dump1090, acarsdec or skyprint"
-        return f"the kernel's {owner} holds it: put `blacklist {owner}` in /etc/modprobe.d"
+    if owner == "usbfs":
+        return "another program is using it, such as readsb, dump1090, acarsdec or skyprint"
     return None
 
 
 def why_not_usable(driver: str) -> str | None:
     modules = installed_modules()
-    found = (obstacle for owner, obstacle in obstacles(modules) if owner == driver)
+    found = (each.advice for each in obstacles(modules) if each.driver == driver)
     return missing_driver(driver, modules) or next(found, None)
