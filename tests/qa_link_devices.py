@@ -158,6 +158,7 @@ def test_failures_name_their_cause_and_lose_nothing(site, tmp_path):
         CLEAN.replace("AS64500", "64500.0").replace("AS64501", "as64501 Example Ltd"),
         CLEAN.replace(",,AS64501,,", ",N/A,AS64501,None"),
         CLEAN.replace("user\n", "user,note\n").replace("ller\n", 'ller,"two\nlines"\n'),
+        CLEAN.replace("ü", "u\u0308").replace(",de,", ",\uff44\uff45,"),
         CLEAN + CLEAN.splitlines()[1],
     ],
 )
@@ -218,3 +219,6 @@ def test_real_relays():
     pairs, same = device_tables.exam(truth, hidden, rng)
     model = DeviceModel.train(table, Settings(steps=150))
     assert f1_score(same, model.score(table, pairs) >= model.threshold) > 0.82
+    # No relay in training lacks its software, so this gap is new to the model.
+    bare = table.updated(table_of(table.devices[each]._replace(software="") for each in hidden))
+    assert f1_score(same, model.score(bare, pairs) >= model.threshold) > 0.5

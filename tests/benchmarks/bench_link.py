@@ -25,6 +25,8 @@ from sklearn.manifold import TSNE
 
 GENERATED_DEVICES = 4000
 SURE = 0.9
+# Splits of the real table differ far more than those of the generated one.
+SPLITS = {"Generated": 3}
 # A child's peak memory starts at its parent's, so a small process stands between.
 COST_OF = """
 import resource, subprocess, sys, time
@@ -103,13 +105,21 @@ def engine(settings, change=lambda graph: graph):
     return marks
 
 
+def product(settings):
+    def marks(split):
+        model = DeviceModel.train(split.table, settings)
+        return split.marks(model.score(split.table, split.pairs), model.threshold)
+
+    return marks
+
+
 BASELINES = {"Same AS": same_as, "Boosted trees": boosted_trees}
 
 
 def accuracy(options):
     for name, truth in tables(options.seed):
         marks, namings = {}, []
-        for seed in range(options.seed, options.seed + (options.splits or 10)):
+        for seed in range(options.seed, options.seed + (options.splits or SPLITS.get(name, 10))):
             split = Split(truth, seed)
             model = DeviceModel.train(split.table, Settings())
             scores = model.score(split.table, split.pairs)
@@ -149,8 +159,8 @@ def variants(views):
         return engine(replace(PAPER, **changes))
 
     yield from BASELINES.items()
-    yield "Default", engine(Settings())
-    yield "Default, no label encoder", engine(Settings(label_encoder=False))
+    yield "Default", product(Settings())
+    yield "Default, no label encoder", product(Settings(label_encoder=False))
     yield "Paper", paper()
     yield "Paper, no label encoder", paper(label_encoder=False)
     for view in views:
@@ -166,7 +176,7 @@ def variants(views):
 
 def ablations(options):
     for name, truth in tables(options.seed):
-        splits = [Split(truth, options.seed + number) for number in range(options.splits or 2)]
+        splits = [Split(truth, options.seed + number) for number in range(options.splits or 1)]
         rows = []
         for variant, marks in variants(device_graph(truth).graph.views):
             started = time.process_time()
@@ -185,7 +195,7 @@ def tsne(options):
     ):
         split = Split(truth, options.seed)
         built = device_graph(split.table)
-        network = train(built.graph, built.labels, Settings())
+        network = DeviceModel.train(split.table, Settings()).network
         users = np.array([truth.devices[address].user for address in split.hidden])
         names, sizes = np.unique(users, return_counts=True)
         largest = names[np.argsort(-sizes, kind="stable")[:10]]
@@ -235,7 +245,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; otherwise all")
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--splits", type=int, help="10 for accuracy, 2 for ablations")
+    parser.add_argument("--splits", type=int, help="more give steadier figures")
     parser.add_argument("--plot", type=Path, default=Path("link-users.png"), help="the t-SNE")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(sections):

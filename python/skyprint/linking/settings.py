@@ -22,10 +22,10 @@ class Settings:
     #: Evidence such as counts can single out the owners in training, so the head is kept simple.
     head_decay: float = 2.0
     width: int = 32
-    steps: int = 400
+    steps: int = 300
     #: Pairs of the same owner in a step.
     batch: int = 48
     seed: int = 0
 
 
-PAPER = Settings(evidence=False, stranger_share=0.0)
+PAPER = Settings(evidence=False, stranger_share=0.0, steps=400)

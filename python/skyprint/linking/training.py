@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import cycle, islice
 
 import numpy as np
 import torch
@@ -32,7 +33,9 @@ def train(
     labels: Names,
     settings: Settings,
     progress: Callable[[int], None] = lambda step: None,
+    thinned: Graph | None = None,
 ) -> Network:
+    """`thinned` has the same nodes with some data taken away, and teaches every third step."""
     if not can_pair(labels[labels != 0]):
         raise SkyprintError("training needs at least two owners, and two nodes of one of them")
     rng = np.random.default_rng(settings.seed)
@@ -47,13 +50,16 @@ def train(
         return visible, pairs
 
     survey = [lesson() for _ in range(_SURVEY_ROUNDS)]
-    evidence = torch.cat([evidence_of(graph, seen, p.a, p.b, settings) for seen, p in survey])
+    graphs = [graph, thinned, graph] if thinned else [graph]
+    evidence = torch.cat(
+        [evidence_of(g, seen, p.a, p.b, settings) for g, (seen, p) in zip(cycle(graphs), survey)]
+    )
     views = {name: v.features(np.arange(1), PLAIN).shape[1] for name, v in graph.views.items()}
     with seeded(settings.seed):
         network = Network(settings, views, evidence.shape[1])
         if settings.evidence:
             network.standardised.fit(evidence)
-        losses = (_loss(network, graph, *lesson(), rng) for _ in range(settings.steps))
+        losses = (_loss(network, g, *lesson(), rng) for g in islice(cycle(graphs), settings.steps))
         descend(network, losses, settings.steps, progress, settings.head_decay)
     scores = np.concatenate([network.score(graph, seen, p.a, p.b) for seen, p in survey])
     network.threshold.fill_(best_threshold(scores, np.concatenate([p.same for _, p in survey])))

@@ -27,6 +27,10 @@ class Evidence:
         self._sets = [facet for name, facet in facets.items() if name not in single]
         self._values = np.hstack([facet.values for facet in single.values()])
         self._log_count = np.hstack([facet.log_count for facet in single.values()])
+        # A missing value is no rarer than most.
+        known = self._values != 0
+        usual = self._log_count.sum(0) / known.sum(0, dtype=np.float32).clip(min=1)
+        self._log_count = np.where(known, self._log_count, usual)
         self._core = [column for column, name in enumerate(single) if name in _CORE]
         self._crowds: dict[int, NDArray[np.float16]] = {}
         self._lookalikes = lookalikes
@@ -39,6 +43,7 @@ class Evidence:
         equal = (left == right) & both
         columns = [
             2 * equal.astype(np.float32) - both,
+            both[:, self._core],
             unordered(self._log_count[a], self._log_count[b]),
             unordered(self._twins[a], self._twins[b]),
             self._crowd_of_pair(a, equal[:, self._core]),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .facets import Facet, common_products, facets_of
 from .search import nearest
 from .table import Address, Table
 
+_CELLS = ("rdns", "network", "location", "hardware", "software")
 _EDGES = 6
 _LOOKALIKES = 32
 # How fast a lookalike's weight falls with the information that it lacks, for each nat.
@@ -61,6 +63,20 @@ def device_graph(table: Table, schema: Schema | None = None) -> DeviceGraph:
         hashed(table.devices[address].user.casefold() for address in addresses),
         {address: node for node, address in enumerate(addresses)},
     )
+
+
+def thinned_graph(table: Table, schema: Schema, seed: int) -> Graph:
+    """With cells and links struck out, so that a model meets gaps that its own table lacks."""
+    rng = np.random.default_rng(seed)
+    addresses = sorted(table.devices)
+    struck = rng.random((len(addresses), len(_CELLS) + 1)) < rng.random((len(addresses), 1)) ** 2
+    devices = {
+        address: table.devices[address]._replace(**dict.fromkeys(compress(_CELLS, row), ""))
+        for address, row in zip(addresses, struck.tolist(), strict=True)
+    }
+    unplugged = set(compress(addresses, struck[:, -1]))
+    edges = [edge for edge in table.edges if unplugged.isdisjoint(edge)]
+    return device_graph(Table(devices, edges), schema).graph
 
 
 def _evenly(parts: Sequence[Neighbours]) -> Neighbours:

@@ -18,7 +18,7 @@ from ..network import Network
 from ..pairs import can_pair
 from ..settings import Settings
 from ..training import train
-from .graph import Schema, device_graph
+from .graph import Schema, device_graph, thinned_graph
 from .table import Address, Device, Table, table_of
 
 _KIND, _FORMAT_VERSION = "link model", 1
@@ -48,7 +48,8 @@ class DeviceModel:
             raise SkyprintError(
                 "training needs a `user` column with at least two users, one of them on two devices"
             )
-        network = train(built.graph, built.labels, settings, progress)
+        thinned = thinned_graph(table, built.schema, settings.seed) if settings.evidence else None
+        network = train(built.graph, built.labels, settings, progress, thinned)
         namer = train_namer(network, built.graph, built.labels)
         return DeviceModel(network, namer, built.schema, table)
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -100,7 +101,7 @@ def _address(path: Path, line: int, text: str) -> Address:
 
 def _device(cells: dict[str, str]) -> Device:
     def cell(name: str) -> str:
-        text = " ".join(cells.get(name, "").split())
+        text = " ".join(unicodedata.normalize("NFKC", cells.get(name, "")).split())
         return "" if text.lower() in _MISSING else text
 
     network = cell("as").casefold()
