@@ -51,8 +51,8 @@ parameters:
     label: Receiver Filter
     dtype: enum
     default: '"raised-cosine"'
-    options: ['"raised-cosine"', '"butterworth"', '"narrow"', '"tilted"', '"chebyshev"']
-    option_labels: [Raised cosine, Butterworth, Narrow, Tilted, Chebyshev]
+    options: ['"raised-cosine"', '"butterworth"', '"narrow"', '"dull"', '"tilted"', '"chebyshev"']
+    option_labels: [Raised cosine, Butterworth, Narrow, Dull, Tilted, Chebyshev]
     hide: part
 -   id: seed
     label: Seed

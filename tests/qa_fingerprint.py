@@ -8,6 +8,7 @@ from gnuradio.skyprint.fingerprinting.traits import SPACES
 from gnuradio.skyprint.simulation import mode_s_frames as frames
 from gnuradio.skyprint.simulation.acars_frames import acars_frame
 from gnuradio.skyprint.simulation.channel import Transmission
+from gnuradio.skyprint.simulation.scanner import Scanner
 from gnuradio.skyprint.simulation.transponder import Transponder
 from gnuradio.skyprint.simulation.vhf_radio import VhfRadio
 
@@ -89,6 +90,15 @@ def test_audio_keeps_the_traits_that_survive_am_detection():
     assert {"carrier_hz", "depth_pct"} <= from_iq.keys() - from_audio.keys()
     assert {"clock_ppm", "tilt_db", "prekey_ms"} <= from_audio.keys()
     assert from_audio == pytest.approx({key: from_iq[key] for key in from_audio}, abs=1)
+
+
+@pytest.mark.parametrize("high_cut_hz", [800, 20e3])
+def test_the_pre_key_is_measured_through_a_scanner_that_tilts_the_tones(high_cut_hz):
+    sent = Transmission(0.3, acars_frame("N1", text="M01AXX0001 TEXT"), VhfRadio(prekey_ms=70), 80)
+    (audio,) = Scanner(300, high_cut_hz, 0, 0).audio([iq([sent], 48e3, 0.6, -45)], 48e3)
+    receiver = skyprint.acars_receiver(48e3, audio_channels=1)
+    (message,) = run_chain(audio.real, receiver, skyprint.fingerprint())
+    assert traits_of(message)["prekey_ms"] == pytest.approx(70, abs=2)
 
 
 def test_the_address_does_not_show_and_the_stated_noise_is_the_scatter():

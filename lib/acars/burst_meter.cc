@@ -118,7 +118,11 @@ int burst_meter::find_tone_start(double start) const
         std::accumulate(&d_detected[from], &d_detected[to], dsp::sample()).real() / (to - from);
     for (int n = from; n < to; ++n)
         full += 2 * dsp::squared(d_detected[n].real() - mean) / (to - from);
-    const float half_level = std::sqrt(full) * window / 4;
+    // A scanner may pass 2,400 Hz far more weakly than the mix of tones in the sync characters.
+    const int near = std::max(last - 4 * window, d_first_heard);
+    const float of_sync = std::sqrt(full) * window / 4;
+    const float of_tone = std::abs(sums[last] - sums[near]) / (last - near) * window;
+    const float half_level = std::clamp(0.6f * of_tone, 0.3f * of_sync, of_sync);
 
     // Going back from the `+`, the tone ends where the running excess over half its level peaks.
     float excess = 0, best = 0;

@@ -1,6 +1,7 @@
 """The verification trials: a fleet enrolled on one day, and met again with impostors the next."""
 
 import itertools
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +45,7 @@ def one_at_a_time(transmissions):
     clear_s = 0.0
     for sent in transmissions:
         sent = replace(sent, time_s=max(sent.time_s, clear_s))
-        clear_s = sent.time_s + sent.transmitter.duration_s(sent.frame) + 0.2
+        clear_s = sent.time_s + sent.transmitter.duration_s(sent.frame) + 0.3
         yield sent
 
 
@@ -70,15 +71,15 @@ def two_days(link, count, seed, response, rate=None):
         list(traffic(rng, aircraft, emitter, start_s, enrolling=False))
         for aircraft, emitter, start_s in zip(fleet, emitters, starts_s, strict=True)
     ]
-    second = {"honest": hear(link, visits, crystal, receiver, seed + 1)}
+    second = [hear(link, visits, crystal, receiver, seed + 1)]
     for attack in Attack:
         attackers = [draw_attacker(rng, attack, emitter) for emitter in emitters]
         forged = [
             [attacker.forge(sent, n) for n, sent in enumerate(visit)]
             for attacker, visit in zip(attackers, visits, strict=True)
         ]
-        second[attack] = hear(link, forged, crystal, receiver, int(rng.integers(2**32)))
-    return first, second
+        second.append(hear(link, forged, crystal, receiver, int(rng.integers(2**32))))
+    return first, *second
 
 
 def honest_hours(link, at_once, hours, seed, response, rate=None):
@@ -95,10 +96,7 @@ def honest_hours(link, at_once, hours, seed, response, rate=None):
 
 
 def attack_in_flight(count, seed, response, attack, shadow, rate=None):
-    """A fleet's first 8 s, and a day on which every other aircraft is attacked in mid-visit.
-
-    Returns both, and when each victim's attack begins.
-    """
+    """A fleet's first 8 s, and a day on which every other aircraft is attacked in mid-visit."""
     link, rng = Link.ADSB, np.random.default_rng(seed)
     fleet, receiver = draw_fleet(rng, link, count), dongle(link, seed, response, rate)
     starts_s = 2 * STAGGER_S[link] * np.arange(count)
@@ -108,16 +106,15 @@ def attack_in_flight(count, seed, response, attack, shadow, rate=None):
     ]
     first = hear(link, visits, draw_crystal(rng), receiver, seed)
 
-    visits, onsets_s = [], {}
+    visits = []
     for n, (aircraft, start_s) in enumerate(zip(fleet, starts_s, strict=True)):
         emitter, onset_s = aircraft.on_visit(rng), start_s + rng.uniform(8, 20)
         visit = adsb_traffic(rng, aircraft.identity, emitter, start_s, onset_s + 11)
         if n % 2:
-            onsets_s[aircraft.identity] = onset_s
             attacker = draw_attacker(rng, attack, emitter)
             visit = attacked(visit, attacker, onset_s, rng.uniform(0.02, 0.2) if shadow else None)
         visits.append(visit)
-    return first, hear(link, visits, draw_crystal(rng), receiver, seed + 1), onsets_s
+    return first, hear(link, visits, draw_crystal(rng), receiver, seed + 1)
 
 
 def ghost_fleet(honest, ghosts, seed, response, start_s=15.0):
@@ -164,15 +161,52 @@ def impostor_scores(honest, forged, path, passes=4):
     return scores
 
 
-def baseline_scores(first, heard, column):
-    """The distance from the first day's mean in one measurement, less what all aircraft share."""
-    enrolled = {
-        name: np.mean(column(first)[first.fields["identity"] == name])
-        for name in np.unique(first.fields["identity"])
-    }
-    return column(heard) - np.array(
-        [enrolled.get(name, np.nan) for name in heard.fields["identity"]]
+#: The carrier, and the level.
+BASELINES = (lambda heard: heard.coefficients[:, 0], lambda heard: heard.fields["level_dbfs"])
+
+
+def baseline_scores(first, honest, forged, column):
+    """Honest and forged scores from one measurement, less the change that all aircraft share."""
+    names = first.fields["identity"]
+    enrolled = {name: np.median(column(first)[names == name]) for name in np.unique(names)}
+    changes = [
+        column(heard) - np.array([enrolled.get(name, np.nan) for name in heard.fields["identity"]])
+        for heard in (honest, forged)
+    ]
+    return [-abs(change - np.nanmedian(changes[0])) for change in changes]
+
+
+def tally_honest(heard, verdicts):
+    """Counts the hours, alerts and scored bursts of a sky in which every alarm is false."""
+    tally, first_source, last_s, fields = Counter(), {}, {}, heard.fields
+    gap_s = 600 if heard.link == Link.ADSB else 3600
+    is_clean = ~(fields["clipped"] | fields["overlapped"]) & (fields["corrected_bits"] <= 2)
+    columns = (
+        fields[key].tolist() for key in ("identity", "offset_s", "source", "design", "sender")
     )
+    sources, is_enrolled = {}, set()
+    for verdict, clean, name, time_s, source, design, sender in zip(
+        verdicts, is_clean.tolist(), *columns, strict=True
+    ):
+        if sender == "aircraft" and source.startswith(name):
+            sources[name] = source
+            is_spare = first_source.setdefault(name, source) != source
+            silence_s, last_s[name] = time_s - last_s.get(name, -np.inf), time_s
+            tally["hours"] += silence_s / 3600 if silence_s < gap_s else 0
+            tally["spare visits"] += is_spare and silence_s >= gap_s
+            if verdict.score is not None:
+                is_enrolled.add(name)
+            if clean and name in is_enrolled:
+                for key in ("clean", "wandering")[: 1 + (design == "wandering")]:
+                    tally[key] += 1
+                    tally[f"scored {key}"] += verdict.score is not None
+        for event in verdict.events:
+            if event["type"] == "alert":
+                accused = event["identities"][0]
+                is_spare = sources.get(accused) != first_source.get(accused)
+                notice = "spare notices" if is_spare else "other notices"
+                tally["alarms" if event["severity"] == "alarm" else notice] += 1
+    return tally
 
 
 def by_identity(heard, scores, count):

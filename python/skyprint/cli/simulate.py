@@ -52,6 +52,9 @@ def simulate(
     receiver_filter: Annotated[
         Filter, typer.Option("--filter", help="The receiver's filter.")
     ] = Filter.RAISED_COSINE,
+    scanner: Annotated[
+        bool, typer.Option("--scanner", help="Pass wav-audio through a scanner's filters.")
+    ] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same sky.")] = 1,
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
 ) -> None:
@@ -63,8 +66,11 @@ def simulate(
     if takeover is None and (shadow or attack != Attack.SDR):
         raise SkyprintError("--attack and --shadow need --takeover, which says when it starts")
     scene = {"attack": attack, "shadow": shadow, "ghosts": ghosts, "day": day}
-    sky = Sky.usual(link, duration, rate, aircraft, takeover, seed, filter=receiver_filter, **scene)
     holds = holds or _format_of(out)
+    if scanner and (link, holds) != (Link.ACARS, Format.WAV_AUDIO):
+        raise SkyprintError("--scanner is for acars with --format wav-audio")
+    scene |= {"filter": receiver_filter, "scanner": scanner}
+    sky = Sky.usual(link, duration, rate, aircraft, takeover, seed, **scene)
     is_wav = holds in (Format.WAV_IQ, Format.WAV_AUDIO)
     if is_wav and (out == STANDARD_STREAM or is_sigmf(out)):
         raise SkyprintError("WAV needs a .wav file to write to")

@@ -35,8 +35,8 @@ class Trait:
     #: For a trait read against the receiver's crystal: the least that it spreads over aircraft
     #: that are built alike.
     crystal: float = 0.0
-    #: Echoes, or where the samples fall, move it.
-    path: bool = False
+    #: How far a strong echo moves it. Only such traits are corrected by the gauges.
+    echo: float = 0.0
     #: Clipping and interference leave it readable.
     sturdy: bool = False
     #: Values beyond this are compressed, so that large ones scatter no more than small ones.
@@ -67,9 +67,9 @@ _TRANSPONDER = (
     Trait("carrier_hz",         "carrier",               "kHz",  50,   2.5,  1.8,  0.3,  0.25,
           receiver=20, crystal=0.45, sturdy=True),
     Trait("preamble_step_deg",  "preamble phase step",   "deg",  70,   2,    0.7,  1.8,  1.2,
-          relative=0.008, sdr=(0, 1.5), path=True, sturdy=True),
+          relative=0.008, sdr=(0, 1.5), echo=0.7, sturdy=True),
     Trait("preamble_gain_db",   "preamble gain",         "dB",   0.6,  0.25, 0.08, 0.15, 0.02,
-          sdr=(0, 0.15), path=True),
+          sdr=(0, 0.15), echo=0.06),
     Trait("early_bow_deg",      "phase bow",             "deg",  3,    0.2,  0.05, 0.15, 1,
           relative=0.05, sdr=(0, 0.1), sturdy=True),
     Trait("early_settling_deg", "phase settling",        "deg",  3,    0.1,  0.05, 0.15, 1,
@@ -89,13 +89,13 @@ _TRANSPONDER = (
     Trait("droop_db",           "droop",                 "dB",   0.4,  0.12, 0.02, 0.05,
           relative=0.06, sdr=(0, 0.04)),
     Trait("width_ns",           "pulse width error",     "ns",   25,   10,   2.5,  3,
-          receiver=15, sdr=(0, 8), path=True),
+          receiver=15, sdr=(0, 8), echo=1),
     Trait("sharpness_pct",      "edge sharpness",        "%",    2,    0.4,  0.4,  0.7,
-          receiver=8, sdr=(-6, 3.5), path=True),
+          receiver=8, sdr=(-6, 3.5), echo=1.3),
     Trait("pull_deg",           "phase pull in a pulse", "deg",  4,    0.9,  0.4,  0.8,
-          relative=0.04, receiver=2, sdr=(0, 1.5), path=True),
+          relative=0.04, receiver=2, sdr=(0, 1.5), echo=3),
     Trait("edge_phase_deg",     "phase at pulse edges",  "deg",  5,    1,    0.4,  0.6,
-          relative=0.04, receiver=2, sdr=(0, 1.2), path=True),
+          relative=0.04, receiver=2, sdr=(0, 1.2), echo=0.5),
     Trait("leakage_pct",        "level between pulses",  "%",    4,    0.5,  1.5,  3.5,
           receiver=3, sdr=(1, 1.5)),
 )

@@ -21,6 +21,7 @@ _REPORTS = (
     ("80", "WX RQ EDDF EDDM {:03d}"),
 )
 _DOPPLER_HZ = 65.0
+_USUAL_PREKEY_S = 0.09
 
 
 def downlink(rng: np.random.Generator, tail: str, count: int) -> bytes:
@@ -64,7 +65,9 @@ def in_turn(
     ground = draw_emitter(rng, draw_vhf_radio(rng), "ground", 62.0)
     time_s = 0.3
     for turn, speaker in enumerate(itertools.cycle(speakers)):
-        sent = replace(next(speaker), time_s=time_s)
+        sent = next(speaker)
+        time_s += max(-sent.transmitter.key_up_s(np.random.default_rng(0)) - _USUAL_PREKEY_S, 0)
+        sent = replace(sent, time_s=time_s)
         yield sent
         time_s += 8 * len(sent.frame) / BIT_RATE + rng.uniform(0.15, 0.3)
         if rng.random() < 0.3:

@@ -22,7 +22,8 @@ def draw_twin(rng: np.random.Generator, unit: Transmitter) -> Transmitter:
     """Another unit of the same design."""
     if isinstance(unit, Transponder):
         return draw_transponder(rng, next(d for d in DESIGNS if d.typical.design == unit.design))
-    return draw_vhf_radio(rng, next(d for d in VHF_DESIGNS if d.typical.design == unit.design))
+    twin = draw_vhf_radio(rng, next(d for d in VHF_DESIGNS if d.typical.design == unit.design))
+    return replace(twin, prekey_ms=unit.prekey_ms)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import string
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .attacks import draw_twin
 from .channel import Transmission, Transmitter
 from .emitter import Emitter, draw_emitter
 from .transponder import draw_transponder
-from .vhf_radio import draw_vhf_radio
+from .vhf_radio import VhfRadio, draw_vhf_radio
 
 #: The share of later visits that are flown on the second transponder or radio.
 SPARE_SHARE = 0.15
@@ -47,12 +47,20 @@ def draw_fleet(rng: np.random.Generator, link: Link, count: int) -> list[Aircraf
             "D-" + "".join(string.ascii_uppercase[n] for n in tail)
             for tail in np.transpose(letters)
         ]
-    draw = draw_transponder if link == Link.ADSB else draw_vhf_radio
-    units = [draw(rng) for _ in identities]
+    units = [
+        draw_transponder(rng) if link == Link.ADSB else _installed(draw_vhf_radio(rng), identity)
+        for identity in identities
+    ]
     return [
         Aircraft(link, identity, (unit, draw_twin(rng, unit)))
         for identity, unit in zip(identities, units, strict=True)
     ]
+
+
+def _installed(radio: VhfRadio, tail: str) -> VhfRadio:
+    """The pre-key is a setting of the aircraft. Two of eight real ones have 60 and 198 ms."""
+    rng = np.random.default_rng(list(tail.encode()))
+    return replace(radio, prekey_ms=rng.uniform(55, 200)) if rng.random() < 0.15 else radio
 
 
 #: The bursts of one visit, from an identity, its emitter, and when it starts and ends.

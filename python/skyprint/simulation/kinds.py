@@ -19,5 +19,6 @@ class Filter(StrEnum):
     RAISED_COSINE = "raised-cosine"
     BUTTERWORTH = "butterworth"
     NARROW = "narrow"
+    DULL = "dull"
     TILTED = "tilted"
     CHEBYSHEV = "chebyshev"

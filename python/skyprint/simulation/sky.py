@@ -18,6 +18,7 @@ from .emitter import Emitter
 from .fleet import SPARE_SHARE, draw_fleet, in_order
 from .kinds import Attack, Filter
 from .receiver import Samples, draw_crystal, draw_receiver
+from .scanner import draw_scanner
 
 FREQUENCY_HZ = {Link.ADSB: 1090e6, Link.ACARS: 131.55e6}
 #: What leaves all but the strongest bursts inside full scale.
@@ -51,6 +52,8 @@ class Sky:
     #: after the first some aircraft fly on their spare.
     day: int = 0
     filter: Filter = Filter.RAISED_COSINE
+    #: ACARS as the audio of a scanner, which the seed fixes too.
+    scanner: bool = False
 
     @classmethod
     def usual(
@@ -145,4 +148,5 @@ class Sky:
         receiver = draw_receiver(rng, self.sample_rate, noise_dbfs, self.filter, bits=12)
         # Drawn apart from the seed's, since each day has its own noise.
         seed = int(np.random.default_rng([self.seed, 3, self.day]).integers(2**63))
-        return render(self.transmissions(), receiver, self.duration_s, seed)
+        blocks = render(self.transmissions(), receiver, self.duration_s, seed)
+        return draw_scanner(rng).audio(blocks, self.sample_rate) if self.scanner else blocks

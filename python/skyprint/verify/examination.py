@@ -30,11 +30,8 @@ class Finding:
     is_crystal_alone: bool
 
 
-def examine(site: Site, track: Track, groups: int, evidence: float) -> Finding | None:
-    """None unless enough bursts agree on a challenger, and it is clearly not the enrolled one.
-
-    `evidence` is what the mean of a window has already shown.
-    """
+def examine(site: Site, track: Track, groups: int) -> Finding | None:
+    """None unless enough bursts agree on a challenger, and it is clearly not the enrolled one."""
     policy, priors = site.policy, site.priors
     count = min(groups * policy.group_bursts, len(track.recent))
     if count < policy.least_bursts:
@@ -75,8 +72,10 @@ def examine(site: Site, track: Track, groups: int, evidence: float) -> Finding |
     challenger = site.templates.fit(values[is_theirs], noise[is_theirs])
     # Scores add up as if bursts were independent, but they share the reference's error and their
     # echoes. The challenger's mean allows for that.
-    heard, heard_noise = challenger[: Row.SCATTER, np.newaxis]
-    against = -site.likeness(heard, heard_noise, expected[np.newaxis])[0]
+    against = _against(site, *challenger[: Row.SCATTER, np.newaxis], expected[np.newaxis])
+    starts = earlier_states(site, [(track, ago) for ago in policy.windows])
+    since = track.state - starts
+    evidence = _against(site, *mean_of(since, Row.HEARD_SUM), expected_over(starts, since))
     # Where it is unclear which bursts are whose, the choice alone sets their mean apart.
     chance = np.exp(-np.logaddexp(0, -lead[is_theirs.argmax() :]))
     choice = _CHOICE_COST * np.sum(chance * (1 - chance)) * is_contested
@@ -100,3 +99,12 @@ def examine(site: Site, track: Track, groups: int, evidence: float) -> Finding |
         was_vouched_for=bool(distance > priors.size / 2 + _VOUCHING_MARGIN),
         is_crystal_alone=sigmas_squared[~priors.is_crystal].mean() < 2.5,
     )
+
+
+def _against(site: Site, heard: Array, noise: Array, expected: Array) -> float:
+    """The most evidence in any of these means, as measured and with the design's help alike."""
+    refined = np.array([site.population.refined(each, site.drift) for each in expected])
+    likeness = np.maximum(
+        site.likeness(heard, noise, expected), site.likeness(heard, noise, refined)
+    )
+    return float(-likeness.min())

@@ -73,11 +73,14 @@ class Fleets:
         time_s = now["offset_s"]
         found_s = {track.identity.name: time_s for track in tracks}
         fleet = next((each for each in self._fleets if each.found_s.keys() & found_s.keys()), None)
-        # The first sight raises nothing, so that the alert can name those that follow closely.
         if fleet is None:
-            self._fleets.append(_Fleet(found_s))
-            return []
+            self._fleets.append(fleet := _Fleet({}, updated_s=time_s))
+        is_growing = len(found_s) > len(fleet.found_s)
         fleet.found_s = fleet.found_s | found_s if fleet.incident else found_s
+        # The alert waits a little for a group that is growing, so that it can name all of it.
+        is_due = time_s - fleet.updated_s >= self._site.policy.quiet_s / 2
+        if fleet.incident is None and is_growing and not is_due:
+            return []
         names = sorted(fleet.found_s)[:_MOST_COMPARED]
         reason = self._reason(group, names)
         for track in tracks:
@@ -91,7 +94,6 @@ class Fleets:
             pictures = (events.fingerprint(self._site, t, now, fleet.incident) for t in tracks)
             return [events.alert(now, fleet.incident, reason), *pictures]
         fleet.incident.last_s = time_s
-        is_due = time_s - fleet.updated_s >= self._site.policy.quiet_s / 2
         if not is_due or found_s.keys() <= set(fleet.incident.identities):
             return []
         fleet.incident.identities, fleet.updated_s = names, time_s

@@ -12,15 +12,15 @@ from .site import Site
 from .states import Row, Stored
 
 # How sure, in nats, that a stranger's transmitter is one of a closed fleet's.
-_MATCH = 5.0
+_MATCH = 2.0
 # The evidence in a trained model's rejecting a burst, and in its accepting one: it rejects about
 # one in ten from its own fleet, and more than half from others.
 _REJECTION, _ACCEPTANCE = 1.8, -0.8
 
 
-def investigate(site: Site, track: Track, now: Now, groups: int, evidence: float) -> list[Event]:
+def investigate(site: Site, track: Track, now: Now, groups: int) -> list[Event]:
     """For a track that has failed a test over its last `groups`."""
-    finding = examine(site, track, groups, evidence)
+    finding = examine(site, track, groups)
     if finding is None or _waits_for_others(site, track, finding):
         return []
     identity, challenger = track.identity, finding.challenger

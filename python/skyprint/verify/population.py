@@ -11,7 +11,7 @@ _PRIOR_UNITS = 3.0
 # The shares of the alternatives: any transmitter at all, one like the victim but for a few traits,
 # a software radio on its carrier, and that radio beside the victim. The rest is the designs', of
 # which the part not yet learnt goes to a unit like the victim.
-_FIXED_SHARES = (0.05, 0.03, 0.15, 0.05)
+_FIXED_SHARES = (0.05, 0.06, 0.15, 0.05)
 _LEAST_TWIN_SHARE = 0.003
 # The more loosely a design's carriers lie, the more each drifts: by this power of their spread.
 _DRIFT_POWER = 0.33
@@ -67,18 +67,29 @@ class Population:
         """Mean, uncertainty and scatter at the start of a visit, given the template's design."""
         priors, mean = self._priors, template[Stored.MEAN]
         belongs = self._belongs(template)
-        visit, alone = self._visit_given(belongs, mean), 1 - belongs.sum()
+        visit = self._visit_given(belongs, mean)
         usual_visit = priors.visit_at(mean)
         uncertainty = template[Stored.UNCERTAINTY] * np.where(
             priors.is_crystal, visit / usual_visit, 1
         )
-        # Where a design's units differ less than one can be measured, the design knows better.
-        own_share = self._between / (self._between + uncertainty)
+        mean, uncertainty = self._shrunk(mean, uncertainty, belongs, self._between)
+        scatter = np.maximum(template[Stored.SCATTER], self.usual_scatter)
+        return np.array([mean, uncertainty + visit, scatter])
+
+    def refined(self, state: Array, drift: Array) -> Array:
+        """A state's mean, uncertainty and scatter, with what its design adds to them."""
+        mean, uncertainty, scatter = state[:3]
+        belongs = self._belongs(np.array([mean - drift, uncertainty]))
+        mean, uncertainty = self._shrunk(mean - drift, uncertainty, belongs, self._spreads)
+        return np.array([mean + drift, uncertainty, scatter])
+
+    def _shrunk(
+        self, mean: Array, uncertainty: Array, belongs: Array, spreads: Array
+    ) -> tuple[Array, Array]:
+        """Where a design's units differ less than one was measured, the design knows better."""
+        own_share = spreads / (spreads + uncertainty)
         pull = belongs @ ((1 - own_share) * (self.means - self._level(mean)))
-        uncertainty = uncertainty * (belongs @ own_share + alone) + visit
-        return np.array(
-            [mean + pull, uncertainty, np.maximum(template[Stored.SCATTER], self.usual_scatter)]
-        )
+        return mean + pull, uncertainty * (1 + belongs @ (own_share - 1))
 
     def visit_of(self, template: Array) -> Array:
         """How far a transmitter may move between visits."""

@@ -41,7 +41,11 @@ class Priors:
         self.is_copied = np.array([t.sdr is None for t in space.traits])
         self.is_crystal = self.least_crystal_spread > 0
         self.is_sturdy = np.array([t.sturdy for t in space.traits])
-        self.is_path = np.array([t.path for t in space.traits])
+        self.echo = column(lambda t: t.echo) ** 2
+        self.is_path = self.echo > 0
+        #: An echo too short for the gauges to see shows best in the pull.
+        is_witness = np.array([t.coefficient == "pull_deg" for t in space.traits])
+        self.to_echo_power = is_witness / np.where(is_witness, self.echo, 1)
         #: The share of the scatter that is too slow to average out in a window.
         self.slow_share = np.where(self.is_path, _SLOW_ECHO_SHARE, _SLOW_SHARE)
         self.is_edges = np.array([t.coefficient == "sharpness_pct" for t in space.traits])

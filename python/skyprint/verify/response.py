@@ -11,6 +11,7 @@ from .priors import UNSEEN, Array, Priors
 # The weight of the belief that the gauges have no effect, and of all that is remembered, in bursts.
 _PRIOR_BURSTS = 5.0
 _MEMORY_BURSTS = 20_000.0
+_LEARNING_BURSTS = 20.0
 
 
 class Response:
@@ -24,8 +25,9 @@ class Response:
         self._slopes = self._solve()
 
     @property
-    def is_mature(self) -> bool:
-        return not self._priors.space.gauges or bool(self.sums[-1, 0] > _MEMORY_BURSTS / 20)
+    def ignorance(self) -> float:
+        """The share of the gauges' effect that has yet to be learnt."""
+        return 1 / (1 + self.sums[-1, 0] / _LEARNING_BURSTS) if self._priors.space.gauges else 0.0
 
     def correct(self, embeddings: Array) -> Array:
         """The traits as they would be with the usual reception."""
@@ -46,10 +48,13 @@ class Response:
             error = corrected - np.median(corrected, axis=0)
             error = np.clip(error, -4 * np.sqrt(variance), 4 * np.sqrt(variance)) * is_seen
             moved = embeddings[:, size:] - embeddings[:, size:].mean(axis=0)
+            precision = np.minimum(3 * priors.burst / variance, 1)
+            weight = np.median(precision[:, priors.is_path], axis=1)
+            # A trait that is noisier than the rest, as a wandering phase makes some, says less.
+            error *= np.minimum(2 * precision / weight[:, np.newaxis], 1)
             gauges.append(moved)
             traits.append(error - error.mean(axis=0) + moved @ self._slopes)
-            over_usual = (variance / priors.burst)[:, priors.is_path]
-            weights.append(np.minimum(3 / np.median(over_usual, axis=1), 1))
+            weights.append(weight)
         moved, weight = np.concatenate(gauges), np.concatenate(weights)
         self.sums[:-1] += (moved.T * weight) @ np.hstack([moved, np.concatenate(traits)])
         self.sums[-1, 0] += weight.sum()

@@ -11,6 +11,7 @@ from .roster import Identity, Roster, Track
 from .states import Stored
 from .templates import Templates
 
+_STRONGEST_ECHO = 9.0
 # An anchor is final once this many enrolments' worth of bursts have taught it.
 _ANCHOR_ENROLMENTS = 8
 
@@ -40,6 +41,11 @@ class Site:
 
     def likeness(self, heard: Array, noise: Array, expected: Array) -> Array:
         """The log-likelihood ratio that each mean of bursts is from the transmitter expected."""
+        # A change that a turning echo would make is no evidence, nor one that the response will
+        # take out once it is known.
+        seen = np.maximum((heard - expected[:, 0]) ** 2 - noise, 0) * self.priors.to_echo_power
+        power = np.minimum(seen.sum(axis=1), _STRONGEST_ECHO) + self.response.ignorance
+        noise = noise + power[:, np.newaxis] * self.priors.echo
         own, other = self.population.log_likelihoods(heard, noise, expected, self.drift, True)
         return own - other
 

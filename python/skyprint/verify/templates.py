@@ -12,7 +12,7 @@ from .priors import UNSEEN, Array, Priors
 from .states import Row, Stored, mean_of
 
 # No burst moves anything by more than this many of its standard deviations.
-_CLIP = 4.0
+_CLIP, _FIRST_CLIP = 4.0, 2.5
 _PRIOR_BURSTS = 3.0
 _MEMORY_BURSTS = 80.0
 # What a trait moves by with each group of bursts, as a share of its scatter, since echoes turn.
@@ -56,6 +56,12 @@ class Templates:
         state[Row.EXCESS_SUM], state[Row.EXCESS_WEIGHT] = (trust * excess).sum(0), trust.sum(0)
         state[Row.SCATTER] = self._scatter(state)
         weight = 1 / (noise + state[Row.SCATTER])
+        # One spoilt burst among the first few must not become the reference.
+        ordered, traits = np.sort(np.where(is_seen, values, UNSEEN), axis=0), range(len(seen))
+        middle = (ordered[(seen - 1) // 2, traits] + ordered[seen // 2, traits]) / 2 * (seen > 0)
+        values = np.clip(
+            values, middle - _FIRST_CLIP / weight**0.5, middle + _FIRST_CLIP / weight**0.5
+        )
         state[Row.VISIT_SUM] = state[Row.RECENT_SUM] = (weight * values).sum(axis=0)
         state[Row.VISIT_WEIGHT] = state[Row.RECENT_WEIGHT] = weight.sum(axis=0)
         state[Row.MEAN], state[Row.UNCERTAINTY] = mean_of(state, Row.VISIT_SUM)
@@ -108,7 +114,9 @@ class Templates:
         """The least and the most that the mean may become, and the most that the scatter may."""
         anchor = template[Stored.ANCHOR]
         visit = self._population.visit_of(template)
-        reach = _LEASH * np.sqrt(np.maximum(template[Stored.ANCHOR_UNCERTAINTY], visit) + visit)
+        reach = _LEASH * np.sqrt(
+            np.maximum(template[Stored.ANCHOR_UNCERTAINTY], visit) + visit + self._priors.echo
+        )
         scatter = np.maximum(template[Stored.SCATTER], self._population.usual_scatter)
         return np.array([anchor - reach, anchor + reach, _MOST_SCATTER_GROWTH * scatter])
 

@@ -82,7 +82,7 @@ class Upkeep:
             for track in reversed(site.roster.tracks.values())
             if track.unused >= 4 and not (track.is_doubted or track.challenge or track.is_shared)
         )
-        for track in islice(teachers, _TEACHERS[site.response.is_mature]):
+        for track in islice(teachers, _TEACHERS[int(site.response.ignorance < 0.02)]):
             assert track.state is not None
             rows = last_rows(site, [track], min(track.unused, len(track.recent)))
             track.unused = 0

@@ -12,6 +12,7 @@ from .events import Now
 from .roster import Identity, Track
 from .rows import last_rows
 from .site import Site
+from .states import Row
 from .upkeep import Upkeep
 
 _UPKEEP_PERIOD_S = 1.0
@@ -164,11 +165,11 @@ class Watch:
             for n in challenged:
                 raised[n] = incidents.review_challenge(site, tracks[n], nows[n])
         if tested:
-            for k, groups, evidence in windows.test_and_learn(
+            for k, groups in windows.test_and_learn(
                 site, [tracks[n] for n in tested], times_s[tested]
             ):
                 n = tested[k]
-                raised[n] = incidents.investigate(site, tracks[n], nows[n], groups, evidence)
+                raised[n] = incidents.investigate(site, tracks[n], nows[n], groups)
         for track, verdict, some in zip(tracks, verdicts, raised, strict=True):
             verdict.events += tuple(some)
             if track.challenge or track.is_unknown:
@@ -184,6 +185,7 @@ class Watch:
         if not track.may_enrol:
             return incidents.refuse_stranger(site, track, state, now)
         track.state, track.grouped_s, track.taught = state, now["offset_s"], int(kept.sum())
+        state[: Row.WALKED] = site.population.refined(state, site.drift)
         track.leash = site.templates.leash(site.templates.settle(state, site.drift, None, False))
         track.unused = len(track.recent)
         return []

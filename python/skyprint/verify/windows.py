@@ -20,10 +20,8 @@ _DOUBT_SHARE = 0.3
 _MEAN_WALK_SHARE = 0.4
 
 
-def test_and_learn(
-    site: Site, tracks: Sequence[Track], times_s: Array
-) -> list[tuple[int, int, float]]:
-    """Returns which of the tracks need a closer look, at how many groups, and on what evidence."""
+def test_and_learn(site: Site, tracks: Sequence[Track], times_s: Array) -> list[tuple[int, int]]:
+    """Returns which of the tracks need a closer look, and at how many groups."""
     policy, templates = site.policy, site.templates
     for track in tracks:
         assert track.state is not None
@@ -59,7 +57,7 @@ def test_and_learn(
         elif track.doubted_since_s is None:
             track.doubted_since_s = time_s
     return [
-        (n, policy.windows[against[n].argmax() if by_sum[n] < 1 else -1], against[n].max())
+        (n, policy.windows[against[n].argmax() if by_sum[n] < 1 else -1])
         for n in np.flatnonzero((by_window >= 1) | (by_sum >= 1))
     ]
 
