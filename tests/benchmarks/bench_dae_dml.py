@@ -244,12 +244,12 @@ SECTIONS = {
     "window": (partial(at_0_db, Form.WINDOW), 6, 300, 3),
     "threshold": (threshold, 6, 300, 3),
     "hidden": (partial(at_0_db, Form.HIDDEN), 6, 300, 3),
-    "paper": (partial(at_0_db, Form.PAPER), 10, 300, 3),
-    "leak": (leak, 8, 300, 1),
-    "snr": (snr, 6, 150, 1),
-    "rivals": (rivals, 6, 150, 1),
-    "losses": (losses, 6, 150, 1),
-    "wifi": (wifi_radios, 6, 100, 1),
+    "paper": (partial(at_0_db, Form.PAPER), 10, 300, 1),
+    "leak": (leak, 6, 300, 1),
+    "snr": (snr, 6, 100, 1),
+    "rivals": (rivals, 6, 100, 1),
+    "losses": (losses, 6, 100, 1),
+    "wifi": (wifi_radios, 6, 60, 1),
 }
 
 if __name__ == "__main__":

@@ -42,11 +42,11 @@ def baseline_features(
         levels += [np.log(np.square(abs(burst.samples)).mean() + 1e-30) for burst in bursts]
 
     physical = torch.from_numpy(np.concatenate(embeddings)[:, : len(space.traits)])
-    features = {f"physical@{space.model_id}": physical, "level": torch.tensor(levels)[:, None]}
+    features = {f"physical@{space.model_id}": physical}
     for column, trait in enumerate(space.traits):
         if trait.coefficient == "carrier_hz":
             features[f"carrier@{space.model_id}"] = physical[:, column : column + 1]
-    return features
+    return features | {"level": torch.tensor(levels)[:, None]}
 
 
 def fit_baseline(features: Tensor, classes: Tensor) -> Centres:

@@ -18,6 +18,7 @@ _PLOTTED_BURSTS = 600
 _MOST_NAMED_LABELS = 20
 _LONGEST_NAME = 16
 _SNR_BINS = 6
+_PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -126,7 +127,7 @@ def _tsne(axes: Axes, result: Evaluation) -> str | None:
         own = points[classes == number]
         axes.plot(*own.T, ".", color=f"C{number % 10}")
         if len(names) <= _MOST_NAMED_LABELS:
-            axes.annotate(names[number], tuple(np.median(own, axis=0)), ha="center", size=8)
+            axes.annotate(names[number], tuple(np.median(own, axis=0)), size=8, bbox=_PLATE)
     axes.set(title="t-SNE", xticks=[], yticks=[])
     return "The network's features, coloured by transmitter. Crosses are rogues."
 
