@@ -5,11 +5,14 @@ the time: set SKYPRINT_KEEP to a folder to keep what was heard for the next run.
 """
 
 import os
+import resource
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import adsb_signals as signals
 import numpy as np
+import scripted
 import trials
 from adsb_decoders import PEERS, skyprint
 from gnuradio.skyprint.links import Link
@@ -216,6 +219,35 @@ def rate_setting(folder, rng, options):
     print_table("Other settings (simulated)", ["Asked for", "Alarms an hour", "Over hours"], rows)
 
 
+def flood(folder, rng, options):
+    """Invented addresses, each with bursts enough to enrol, beside one aircraft known before."""
+    detector, rows = Detector(registry=Registry(folder / "flooded.sqlite")), []
+    detector.judge(scripted.bursts(40, scripted.unit()))
+    models = [scripted.bursts(8, scripted.unit(n + 1)) for n in range(500)]
+    for second in range(1, 601):
+        detector.judge(
+            [
+                replace(
+                    b, fields=b.fields | {"identity": f"{second}-{n}", "offset_s": 9.0 + second}
+                )
+                for n, model in enumerate(models[second % 2 :: 2])
+                for b in model
+            ]
+        )
+        if second % 100 == 0:
+            sizes = (
+                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
+                (folder / "flooded.sqlite").stat().st_size >> 20,
+            )
+            rows.append([250 * second, *sizes])
+    (back,) = detector.judge(scripted.bursts(1, scripted.unit(), 611))
+    print_table(
+        f"A flood; the earlier aircraft is then {back.status}",
+        ["Addresses", "Peak MB", "File MB"],
+        rows,
+    )
+
+
 def cpu(folder, rng, options):
     busy, empty = folder / "busy.cu8", folder / "empty.cu8"
     fleet = signals.draw_fleet(rng, real_mix=True)
@@ -236,5 +268,5 @@ def cpu(folder, rng, options):
 
 
 if __name__ == "__main__":
-    sections = (error_rates, attacks, ghosts, false_alarms, rate_setting, real, cpu)
+    sections = (flood, error_rates, attacks, ghosts, false_alarms, rate_setting, real, cpu)
     main(__doc__, {section.__name__: section for section in sections})

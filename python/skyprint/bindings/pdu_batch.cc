@@ -7,6 +7,8 @@
 
 #include <gnuradio/basic_block.h>
 
+#include <unordered_map>
+
 namespace {
 
 using namespace gr::skyprint;
@@ -16,13 +18,26 @@ bool is_among(const pmt::pmt_t& key, const std::vector<pmt::pmt_t>& set)
     return std::find(set.begin(), set.end(), key) != set.end();
 }
 
+//! Symbols are never freed, so each is made into a Python string once. The GIL guards the table.
+py::object text_of_symbol(const pmt::pmt_t& symbol)
+{
+    static auto& texts = *new std::unordered_map<const pmt::pmt_base*, py::object>;
+    py::object& text = texts[symbol.get()];
+    if (!text)
+        text = py::reinterpret_steal<py::object>(
+            PyUnicode_InternFromString(pmt::symbol_to_string(symbol).c_str()));
+    if (!text)
+        throw py::error_already_set();
+    return text;
+}
+
 py::object to_python(const pmt::pmt_t& value)
 {
     size_t length = 0;
     if (value->is_real())
         return py::float_(pmt::to_double(value));
     if (value->is_symbol())
-        return py::str(pmt::symbol_to_string(value));
+        return text_of_symbol(value);
     if (value->is_u8vector()) {
         const auto* text = static_cast<const char*>(pmt::uniform_vector_elements(value, length));
         return py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(text, length, "replace"));
