@@ -163,6 +163,7 @@ def variants(views):
     yield "Default, no label encoder", product(Settings(label_encoder=False))
     yield "Paper", paper()
     yield "Paper, no label encoder", paper(label_encoder=False)
+    yield "Paper, whole users masked too", paper(stranger_share=Settings().stranger_share)
     for view in views:
         yield f"Paper, {view} view alone", engine(PAPER, lambda graph, v=view: graph.only(v))
     yield "Paper, concatenation", engine(replace(PAPER, convolution="none"), Graph.concatenated)
