@@ -18,7 +18,7 @@ from gnuradio.skyprint.simulation.fleet import draw_fleet, in_order
 from gnuradio.skyprint.simulation.kinds import Attack, Filter
 from gnuradio.skyprint.simulation.scanner import draw_scanner
 from gnuradio.skyprint.simulation.sky import Sky
-from gnuradio.skyprint.simulation.transponder import DESIGNS, draw_transponder
+from gnuradio.skyprint.simulation.transponder import DESIGNS, draw_sdr, draw_transponder
 from gnuradio.skyprint.simulation.vhf_radio import VHF_DESIGNS, draw_vhf_radio
 from gnuradio.skyprint.verify.bursts import Burst
 from gnuradio.skyprint.verify.detector import Detector
@@ -59,6 +59,17 @@ def test_ghosts_are_one_alert_that_names_them_and_no_one_else():
     assert len(alert["identities"]) >= 8
     final = dict(zip(heard.fields["identity"], (v.status for v in verdicts), strict=True))
     assert {final[name] for name in alert["identities"]} == {"rogue"}
+
+
+def test_a_design_new_to_the_sky_is_not_held_to_the_one_that_it_resembles():
+    rng = np.random.default_rng(1)
+    known = flights(rng, [draw_transponder(rng, DESIGN["flat"]) for _ in range(40)], 8, snr_db=26)
+    new = [replace(draw_sdr(rng), carrier_hz=rng.normal(-16e3, 2e3)) for _ in range(12)]
+    late = (
+        adsb_traffic(rng, f"A{n:05X}", draw_emitter(rng, unit, "", 17), 8 + n / 10, 20)
+        for n, unit in enumerate(new)
+    )
+    assert not events(judged(in_order(known, *late))[1])
 
 
 def test_airliners_built_alike_and_a_relay_of_many_are_not_shared():

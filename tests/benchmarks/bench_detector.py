@@ -40,7 +40,7 @@ HONEST_SKIES = {
     ],
     Link.ACARS: [(20, 9), (20, 9)],
 }
-GHOST_SKIES = [3, 12, 12, 12, 40, 40, 40, 40, 100, 100]
+GHOST_SKIES = [3, 3, 12, 12, 12, 12, 40, 40, 40, 100]
 
 
 def kept(name, hear):
@@ -155,7 +155,7 @@ def ghost_sky(seed, honest):
 def ghosts(folder, rng, options):
     rows = []
     for n, honest in enumerate(GHOST_SKIES):
-        heard = ghost_sky(options.seed + n, honest)
+        heard = ghost_sky(options.seed + 100 + n, honest)
         forged = heard.fields[heard.fields["impostor"]]
         start_s = forged["offset_s"][0]
         events = alerts_of(watched(Detector(), heard), ("alert", "alert_update"))

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 registry = typer.Typer(
     help="Look at the stored fingerprints, and change them.",
     rich_markup_mode=None,
-    no_args_is_help=True,
 )
 
 File = Annotated[

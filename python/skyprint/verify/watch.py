@@ -185,7 +185,10 @@ class Watch:
         if not track.may_enrol:
             return incidents.refuse_stranger(site, track, state, now)
         track.state, track.grouped_s, track.taught = state, now["offset_s"], int(kept.sum())
-        state[: Row.WALKED] = site.population.refined(state, site.drift)
+        # Its design gives a better start, but it may be of a design that has not been heard yet.
+        better = site.population.refined(state, site.drift)[Row.MEAN]
+        state[Row.UNCERTAINTY] += (better - state[Row.MEAN]) ** 2
+        state[Row.MEAN] = better
         track.leash = site.templates.leash(site.templates.settle(state, site.drift, None, False))
         track.unused = len(track.recent)
         return []
