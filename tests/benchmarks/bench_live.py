@@ -114,12 +114,12 @@ def overload(folder, rng, options):
     pinned, rows = ["taskset", "-c", "0"], []
     with ExitStack() as stack:
         station, spinning = Station(stack, folder / "radio", folder / "sky", pinned=pinned), 0
-        for count in (0, 8, 16, 24, 48):
+        for count in (0, 3, 6, 12, 32):
             for _ in range(spinning, count):
                 spinner = subprocess.Popen([*pinned, sys.executable, "-Sc", "while True: pass"])
                 stack.callback(spinner.kill)
-            spinning, before = count, station.watch(4)
-            after = station.watch(12)
+            spinning, before = count, station.watch(3)
+            after = station.watch(7)
             gained = {key: after[key] - before[key] for key in HEALTH}
             rows.append(
                 [
