@@ -91,6 +91,14 @@ def test_a_change_too_small_for_one_burst_is_found_in_the_mean_and_unlearnt():
     assert picture["heard"][at] == pytest.approx(25 * slight[at], abs=3)
 
 
+def test_a_strong_echo_that_turns_slowly_raises_nothing():
+    def echoed(time_s):
+        turn = np.sin(time_s / 2 - 2)
+        return unit(like=HONEST, leakage_pct=14 * turn, pull_deg=5 * turn, sharpness_pct=2 * turn)
+
+    assert not story(judge(bursts(300, echoed)))
+
+
 def test_a_few_wild_bursts_raise_nothing():
     assert not story(judge(bursts(20, HONEST), bursts(4, HONEST + 50, 4), bursts(90, HONEST, 5)))
 
@@ -150,6 +158,11 @@ class TestSpares:
         verdicts = judge(bursts(100, HONEST), bursts(2000, OTHER, DAY_S))
         assert story(verdicts) == [NOTICE]
         assert verdicts[-1].status == "rogue"
+
+    def test_an_enrolment_that_took_two_visits_allows_for_one(self):
+        own, spare = unit(0, ACARS_IQ), unit(1, ACARS_IQ)
+        visits = bursts(2, own, 0, 200, ACARS_IQ), bursts(4, spare, DAY_S, 200, ACARS_IQ)
+        assert story(judge(*visits)) == [NOTICE]
 
     def test_edges_too_slow_for_a_transponder_are_an_alarm(self):
         assert story(judge(bursts(100, HONEST), bursts(40, SDR, DAY_S))) == [CHANGED]

@@ -41,7 +41,7 @@ def investigate(site: Site, track: Track, now: Now, groups: int) -> list[Event]:
     identity.candidate = template
     kind = "contested" if finding.is_contested else "changed"
     is_slow = site.priors.has_slow_edges(challenger[Row.MEAN], finding.untainted[Row.MEAN])
-    may_be_spare = track.is_return and (track.has_had_notice or not finding.was_vouched_for)
+    may_be_spare = track.may_be_on_spare or (track.is_return and not finding.was_vouched_for)
     is_notice = may_be_spare and not (finding.is_contested or is_slow or site.settings.closed_fleet)
     if track.incident and (is_notice or track.incident.severity == "alarm"):
         return []
@@ -69,7 +69,7 @@ def _raise(site: Site, track: Track, now: Now, kind: str, severity: str) -> list
         opening = f"A second transmitter sends as {name} beside the enrolled one"
     elif severity == "notice":
         opening = f"{name} is back on another transmitter, perhaps its spare"
-        track.has_had_notice = True
+        track.may_be_on_spare = True
     else:
         opening = f"Another transmitter now sends as {name}"
     ended = close(track, now, f"The notice for {name} has become an alarm.")

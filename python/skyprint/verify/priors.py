@@ -48,6 +48,8 @@ class Priors:
         self.to_echo_power = is_witness / np.where(is_witness, self.echo, 1)
         #: The share of the scatter that is too slow to average out in a window.
         self.slow_share = np.where(self.is_path, _SLOW_ECHO_SHARE, _SLOW_SHARE)
+        # A trait that is a gauge too keeps the whole of what echoes do to it.
+        self.slow_share[[t.coefficient in dict(space.gauges) for t in space.traits]] = 1
         self.is_edges = np.array([t.coefficient == "sharpness_pct" for t in space.traits])
         # The phase's bends, of which one wanders as much as another.
         bends = np.array([t.with_phase == 1 for t in space.traits])

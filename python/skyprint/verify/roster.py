@@ -103,7 +103,8 @@ class Track:
     doubted_since_s: float | None = None
     challenge: Challenge | None = None
     incident: Incident | None = None
-    has_had_notice: bool = False
+    #: It has had a notice, or was enrolled over several visits, so any change may be a spare.
+    may_be_on_spare: bool = False
     is_shared: bool = False
     is_unknown: bool = False
     reported_s: float = float("-inf")

@@ -113,6 +113,7 @@ class Watch:
                 site.roster.newcomers[name] = track
         elif time_s - track.heard_s > site.policy.visit_gap_s:
             track.identity.visits += 1
+            track.may_be_on_spare = bool(track.recent)
         track.heard_s = time_s
         track.identity.bursts += 1
         return track
