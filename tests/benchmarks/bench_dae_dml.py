@@ -245,11 +245,11 @@ SECTIONS = {
     "threshold": (threshold, 6, 300, 3),
     "hidden": (partial(at_0_db, Form.HIDDEN), 6, 300, 3),
     "paper": (partial(at_0_db, Form.PAPER), 10, 300, 1),
-    "leak": (leak, 6, 300, 1),
-    "snr": (snr, 6, 100, 1),
-    "rivals": (rivals, 6, 100, 1),
-    "losses": (losses, 6, 100, 1),
-    "wifi": (wifi_radios, 6, 60, 1),
+    "leak": (leak, 6, 150, 1),
+    "snr": (snr, 6, 60, 1),
+    "rivals": (rivals, 6, 60, 1),
+    "losses": (losses, 6, 60, 1),
+    "wifi": (wifi_radios, 6, 40, 1),
 }
 
 if __name__ == "__main__":

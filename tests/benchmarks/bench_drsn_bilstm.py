@@ -166,10 +166,10 @@ def noise(size):
 SECTIONS = {
     "seven": (seven, 12, 300, 3),
     "transfer": (transfer, 12, 300, 3),
-    "unauthorised": (unauthorised, 6, 200, 3),
-    "preamble": (preamble, 6, 200, 1),
-    "rivals": (rivals, 6, 200, 1),
-    "noise": (noise, 6, 200, 1),
+    "unauthorised": (unauthorised, 8, 100, 1),
+    "preamble": (preamble, 8, 100, 1),
+    "rivals": (rivals, 8, 100, 1),
+    "noise": (noise, 8, 100, 1),
 }
 
 if __name__ == "__main__":

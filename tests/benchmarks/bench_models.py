@@ -16,20 +16,20 @@ from measuring import SKYPRINT, main, print_table, run
 
 ARCH = {"adsb": "dae-dml", "acars": "drsn-bilstm"}
 #: Bursts of each aircraft in the signal, and how often that is played.
-PLAYED = {"adsb": (200, 10), "acars": (10, 10)}
+PLAYED = {"adsb": (200, 5), "acars": (10, 5)}
 
 
 def rate_through(link, signal, plays, **options):
-    """Bursts a second of wall time, through the whole monitor."""
+    """Bursts for each second of CPU time, through the whole monitor."""
     flowgraph, sink = gr.top_block(), Collector()
     blocks = (burst.samples[np.newaxis] for _ in range(plays) for burst in signal.waveforms())
-    source = BlockSource("bursts", [np.hstack(list(blocks))], [np.complex64], [])
+    source = BlockSource("bursts", iter([np.hstack(list(blocks))]), [np.complex64], [])
     monitor = getattr(skyprint, f"{link}_monitor")(signal.sample_rate, **options)
     flowgraph.connect(source, monitor)
     flowgraph.msg_connect(monitor, "messages", sink, "in")
-    started = time.perf_counter()
+    started = time.process_time()
     skyprint.run(flowgraph)
-    return len(sink.records) / (time.perf_counter() - started)
+    return len(sink.records) / (time.process_time() - started)
 
 
 def flowgraph(folder, rng, options):
@@ -43,7 +43,7 @@ def flowgraph(folder, rng, options):
         uses = {}, {"model": str(model)}, {"record": str(folder / f"{link}-bursts")}
         rows.append([link, *(f"{rate_through(link, signal, plays, **use):,.0f}" for use in uses)])
     print_table(
-        "Bursts a second through a monitor, on one core (simulated)",
+        "Bursts a CPU second through a monitor, on one core (simulated)",
         ["Link", "Built-in fingerprint", "Trained model", "Built-in, recording"],
         rows,
     )
@@ -52,7 +52,7 @@ def flowgraph(folder, rng, options):
 def commands(folder, rng, options):
     """The larger set shows what grows with the data."""
     rows = []
-    for count in (100, 20_000):
+    for count in (100, 10_000):
         arrays, model = folder / f"{count}.npz", folder / f"{count}.model"
         iq = rng.standard_normal((count, 600), np.float32).view(np.complex64)
         np.savez(arrays, iq=iq, label=np.arange(count) % 10, sample_rate=2.4e6)
@@ -62,8 +62,8 @@ def commands(folder, rng, options):
             "evaluate --report": ["evaluate", model, arrays, "--report", folder / "report.html"],
         }.items():
             cost = run([*SKYPRINT, *arguments, "--threads", 1], arrays)
-            rows.append([name, f"{count:,}", f"{cost.cpu_s:.1f}", f"{cost.peak_mb:.0f}"])
-    print_table("Commands", ["Command", "Bursts of 300 samples", "CPU seconds", "Peak MB"], rows)
+            rows.append([name, f"{count:,}", f"{cost.cpu_s:.1f}"])
+    print_table("Commands", ["Command", "Bursts of 300 samples", "CPU seconds"], rows)
 
 
 if __name__ == "__main__":
