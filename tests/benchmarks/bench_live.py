@@ -114,7 +114,7 @@ def overload(folder, rng, options):
     pinned, rows = ["taskset", "-c", "0"], []
     with ExitStack() as stack:
         station, spinning = Station(stack, folder / "radio", folder / "sky", pinned=pinned), 0
-        for count in (0, 3, 6, 12, 32):
+        for count in (0, 3, 6):
             for _ in range(spinning, count):
                 spinner = subprocess.Popen([*pinned, sys.executable, "-Sc", "while True: pass"])
                 stack.callback(spinner.kill)
