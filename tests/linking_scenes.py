@@ -15,7 +15,9 @@ DAY_S = 86400.0
 _SILENCE_S = 5.0
 
 
-def sky(seed, aircraft, duration_s, fleets=(), renamed=0, careful=False, filter=None):
+def sky(
+    seed, aircraft, duration_s, fleets=(), renamed=0, careful=False, response=Filter.RAISED_COSINE
+):
     """Honest aircraft, a relay, and ghost `fleets` of the given sizes.
 
     Half-way, `renamed` aircraft change their address, and twice as many make way for others. A
@@ -38,10 +40,10 @@ def sky(seed, aircraft, duration_s, fleets=(), renamed=0, careful=False, filter=
         ghosts = ghost_traffic(rng, size, source=f"ghosts {number}")
         flights.append(_made_careful(ghosts, rng) if careful else ghosts)
     sent = itertools.takewhile(lambda each: each.time_s < duration_s, in_order(*flights))
-    return listen("adsb", sent, dongle("adsb", seed, filter or Filter.RAISED_COSINE), seed)
+    return listen("adsb", sent, dongle("adsb", seed, response), seed)
 
 
-def two_days(seed, aircraft, duration_s, renamed, filter=None):
+def two_days(seed, aircraft, duration_s, renamed, response=Filter.RAISED_COSINE):
     """The same aircraft a day apart, some of them under a new address."""
     rng = np.random.default_rng(seed)
     fleet = draw_fleet(rng, "adsb", aircraft + renamed)
@@ -52,7 +54,7 @@ def two_days(seed, aircraft, duration_s, renamed, filter=None):
         for start_s, identities in days
         for name, each in zip(identities, fleet, strict=False)
     ]
-    receiver = dongle("adsb", seed, filter or Filter.RAISED_COSINE)
+    receiver = dongle("adsb", seed, response)
     return listen("adsb", in_order(*flights), receiver, seed)
 
 

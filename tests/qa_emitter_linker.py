@@ -8,7 +8,7 @@ from dataclasses import replace
 import linking_scenes as scenes
 import numpy as np
 import pytest
-from flowgraphs import run_pdus
+from flowgraphs import cli, run_pdus
 from gnuradio.skyprint import SkyprintError
 from gnuradio.skyprint._native import make_pdu
 from gnuradio.skyprint.blocks.emitter_linker import emitter_linker
@@ -280,3 +280,11 @@ def test_a_group_takes_in_a_doubtful_member_but_one_chance_link_joins_no_groups(
     verdicts |= {(d, a): doubtful, (d, b): doubtful, (d, c): doubtful, (p, q): doubtful}
     verdicts |= {(x, a): sure, (x, b): -5, (y, a): -5}
     assert [group.identities for group in find_groups(verdicts)] == [list("abcd"), list("xy")]
+
+
+def test_the_manuals_small_fleet_in_a_short_recording_is_found(tmp_path):
+    sky, folder = tmp_path / "sky.sigmf-meta", tmp_path / "bursts"
+    assert not cli("simulate", "adsb", sky, "--duration", 30, "--ghosts", 5).returncode
+    assert not cli("adsb", sky, "--record", folder, "--output", "alerts:-").returncode
+    ((kind, identities),) = found(link(folder))
+    assert (kind, [name[0] for name in identities]) == ("simultaneous", ["B"] * 5)

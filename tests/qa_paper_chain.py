@@ -116,7 +116,7 @@ def test_segmenter_takes_any_rate_delay_and_lengths_of_input(tag_items):
 
 
 def test_chain_runs_through_to_an_alert():
-    sky = skyprint.sky_simulator("acars", RATE, duration_s=9, aircraft=2, takeover_s=5)
+    sky = skyprint.sky_simulator("acars", RATE, duration_s=9, aircraft=2, takeover_s=5, seed=2)
     victim = next(sent for sent in sky.sky.transmissions() if sent.impostor)
     (alert,) = run_whole_chain(
         sky, skyprint.fingerprint(), skyprint.rogue_detector(), port="alerts"

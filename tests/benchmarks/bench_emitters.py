@@ -103,7 +103,7 @@ def numbered(options, cases):
 
 def ghosts(folder, rng, options):
     skies = (
-        scenes.sky(seed, 100, 60, fleets, renamed=4, filter=response)
+        scenes.sky(seed, 100, 60, fleets, renamed=4, response=response)
         for seed, fleets, response in numbered(options, FLEETS)
     )
     compare("Ghost fleets among 100 aircraft, for 60 s", skies, folder, METHODS)
@@ -111,7 +111,7 @@ def ghosts(folder, rng, options):
 
 def careful(folder, rng, options):
     skies = (
-        scenes.sky(seed, 100, 60, [size], careful=True, filter=response)
+        scenes.sky(seed, 100, 60, [size], careful=True, response=response)
         for seed, size, response in numbered(options, (5, 10, 7))
     )
     compare("Ghosts with sharp edges and carriers of their own", skies, folder, METHODS)

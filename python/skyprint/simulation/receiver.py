@@ -40,7 +40,7 @@ RESPONSES: dict[Filter, Callable[[Frequencies], NDArray[np.complex128]]] = {
     Filter.BUTTERWORTH: lambda cycles: analogue_low_pass(cycles / 0.48, 5),
     Filter.NARROW: lambda cycles: np.exp(-0.35 * (cycles / 0.42) ** 4) + 0j,
     # A tuner set far narrower than its rate, and off centre, as in some of the public recordings.
-    Filter.DULL: lambda cycles: analogue_low_pass((cycles - 0.03) / 0.28, 3),
+    Filter.DULL: lambda cycles: analogue_low_pass((cycles + 0.04) / 0.28, 3),
     # A tuner with a low IF, whose passband is not centred on the signal.
     Filter.TILTED: lambda cycles: _raised_cosine(cycles) * np.exp(0.3 * cycles + 0.6j * cycles**2),
     Filter.CHEBYSHEV: lambda cycles: analogue_low_pass((cycles - 0.015) / 0.46, 5, ripple_db=0.4),

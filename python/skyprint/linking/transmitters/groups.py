@@ -15,6 +15,7 @@ Verdicts = Mapping[tuple[Track, Track], float]
 FOUNDING_ODDS = 3.2
 # The mean log odds on which a track joins a group that is large.
 _JOINING_ODDS = 0.0
+_LEAST_WITHOUT_A_PAIR = 5
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,26 @@ def find_groups(verdicts: Verdicts) -> list[Group]:
 
     likely = [pair for pair, odds in verdicts.items() if odds > _JOINING_ODDS]
     likely.sort(key=verdicts.__getitem__, reverse=True)
-    # Twice, for those that came too early to a group that has since grown.
-    for pair in likely * 2:
-        small, large = sorted((part_of[track] for track in pair), key=len)
-        if small is not large:
-            joining = between(small, large)
-            if np.mean(joining) >= _JOINING_ODDS + (FOUNDING_ODDS - _JOINING_ODDS) / len(joining):
-                large += small
-                part_of.update(dict.fromkeys(small, large))
+
+    def join(pairs: list[tuple[Track, Track]], founding_odds: float) -> None:
+        # Twice, for those that came too early to a group that has since grown.
+        for pair in pairs * 2:
+            small, large = sorted((part_of[track] for track in pair), key=len)
+            if small is not large:
+                joining = between(small, large)
+                if np.mean(joining) >= _JOINING_ODDS + (founding_odds - _JOINING_ODDS) / len(
+                    joining
+                ):
+                    large += small
+                    part_of.update(dict.fromkeys(small, large))
+
+    join(likely, FOUNDING_ODDS)
+    # Many tracks that are all likely to be one can found a group where no pair of them could.
+    alone = {track for track, part in part_of.items() if len(part) == 1}
+    join([pair for pair in likely if alone.issuperset(pair)], _JOINING_ODDS)
+    for track, part in [(track, part_of[track]) for track in alone]:
+        if len(part) < _LEAST_WITHOUT_A_PAIR:
+            part_of[track] = [track]
 
     parts = {id(part): part for part in part_of.values() if len(part) > 1}
     scores = (np.mean((1 + np.tanh(np.array(between(p, p)) / 2)) / 2) for p in parts.values())

@@ -15,6 +15,7 @@ from ...verify.states import Row, mean_of
 from ...verify.templates import Templates
 
 _WINDOW_BURSTS = 256
+_POWER_BIAS = 0.25
 _OUTLIER_SIGMAS = 4.0
 QUARTERS = 4
 
@@ -71,6 +72,7 @@ class Meter:
         self.priors = Priors(space)
         self.policy = policy_for(space.link, Settings())
         self.least_bursts = max(QUARTERS, 2 * self.policy.enrolment_bursts - 2)
+        self._is_power = np.array([trait.unit == "deg2" for trait in space.traits])
         self._templates = Templates(self.priors, self.policy, Population(self.priors))
 
     def drift(self, apart_s: Array) -> Array:
@@ -99,4 +101,6 @@ class Meter:
         reach = _OUTLIER_SIGMAS * np.sqrt(noise + state[Row.SCATTER])
         clipped = np.clip(values, state[Row.MEAN] - reach, state[Row.MEAN] + reach)
         mean, variance = mean_of(self._templates.fit(clipped, noise), Row.VISIT_SUM)
+        # A power's variance grows with its value, so its weighted mean is biased by the level.
+        variance += self._is_power * (_POWER_BIAS**2 * np.median(noise, axis=0))
         return Stretch(mean, variance, levels_db.mean(), times_s.min(), times_s.max())
