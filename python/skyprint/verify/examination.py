@@ -72,7 +72,8 @@ def examine(site: Site, track: Track, groups: int) -> Finding | None:
     challenger = site.templates.fit(values[is_theirs], noise[is_theirs])
     # Scores add up as if bursts were independent, but they share the reference's error and their
     # echoes. The challenger's mean allows for that.
-    against = _against(site, *challenger[: Row.SCATTER, np.newaxis], expected[np.newaxis])
+    heard, heard_noise = challenger[: Row.SCATTER, np.newaxis]
+    against = _against(site, heard, heard_noise, expected[np.newaxis])
     starts = earlier_states(site, [(track, ago) for ago in policy.windows])
     since = track.state - starts
     evidence = _against(site, *mean_of(since, Row.HEARD_SUM), expected_over(starts, since))
