@@ -94,7 +94,8 @@ def test_overload_sheds_fingerprints_first_fairly_and_counts_what_it_shed():
         Transmission(4e-5 + 2e-4 * n, frames.squitter(1 + n % 5, n), Transponder(), 25)
         for n in range(10)
     ]
-    piece, pieces = iq(sent, 2e6, 2e-3), 400
+    # More than the four queues downstream can hold together, however the bursts spread over them.
+    piece, pieces = iq(sent, 2e6, 2e-3), 1400
     flowgraph, released = gr.top_block(), threading.Event()
 
     class Stuck(Collector):
