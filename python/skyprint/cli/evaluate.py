@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from .research import Data, Threads, check_writable, finite, use_threads
+from ..replacing import check_writable, replacing
+from .research import Data, Threads, finite, use_threads
 
 
 def evaluate(
@@ -48,4 +49,5 @@ def evaluate(
     if report:
         from ..training.report import render_report
 
-        report.write_text(render_report(result), encoding="utf-8")
+        with replacing(report) as draft:
+            draft.write_text(render_report(result), encoding="utf-8")

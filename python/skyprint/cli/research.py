@@ -7,8 +7,6 @@ from typing import Annotated
 
 import typer
 
-from ..errors import SkyprintError
-
 # Batches are small, so more threads than this only wait for each other.
 _MOST_THREADS = 8
 
@@ -31,11 +29,3 @@ def use_threads(threads: int | None) -> None:
 
     share = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     torch.set_num_threads(threads or min(max(share, 1), _MOST_THREADS))
-
-
-def check_writable(path: Path, *inputs: Path) -> None:
-    """So that hours of work do not end in a failure to save."""
-    if any(path.resolve() == given.resolve() for given in inputs):
-        raise SkyprintError(f"{path} is an input: name another file to write")
-    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise SkyprintError(f"cannot write {path}: name a file in a folder that you can write to")

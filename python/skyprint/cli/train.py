@@ -9,8 +9,9 @@ import typer
 
 from ..errors import SkyprintError
 from ..fingerprinting.choices import Arch, Distance, Form, Schedule, Split, Threshold
+from ..replacing import check_writable
 from .progress import progress_bar
-from .research import Data, Threads, check_writable, finite, use_threads
+from .research import Data, Threads, finite, use_threads
 
 if TYPE_CHECKING:
     from ..training.bursts import BurstSet

@@ -1,7 +1,6 @@
 """One safetensors file that says what it holds: a kind, a format version and JSON settings."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import safetensors.torch
 from torch import Tensor
 
 from ..errors import SkyprintError
+from ..replacing import replacing
 
 
 def write_tensors(
@@ -18,15 +18,8 @@ def write_tensors(
     """The file is replaced whole or not at all."""
     metadata = {"kind": kind, "format_version": str(version), "settings": json.dumps(settings)}
     plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(safetensors.torch.save(plain, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save(plain, metadata))
 
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Tensor]]:
