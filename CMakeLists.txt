@@ -70,6 +70,8 @@ target_link_libraries(gnuradio-skyprint PUBLIC gnuradio::gnuradio-runtime PRIVAT
 ########################################################################
 # Python. It must be GNU Radio's own interpreter and pybind11, which share its ABI.
 ########################################################################
+string(REGEX REPLACE "/lib[^/]*(/[^/]+)?/cmake/gnuradio$" "" gnuradio_prefix "${Gnuradio_DIR}")
+find_package(pybind11 QUIET CONFIG PATHS "${gnuradio_prefix}" NO_DEFAULT_PATH)
 find_package(pybind11 REQUIRED CONFIG)
 file(GLOB binding_sources CONFIGURE_DEPENDS python/skyprint/bindings/*.cc)
 pybind11_add_module(_native NO_EXTRAS ${binding_sources})

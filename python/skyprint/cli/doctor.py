@@ -2,31 +2,44 @@
 
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 
+from .. import extras
 from ..errors import SkyprintError
 from .grc import companion_folders, companion_program
 
-_REINSTALL = "run ./run again, or pip install the project"
+#: The modules that the dependencies in pyproject.toml bring.
+DEPENDENCIES = (
+    "av",
+    "numpy",
+    "orjson",
+    "paho.mqtt",
+    "prometheus_client",
+    "pyModeS",
+    "rich",
+    "sigmf",
+    "typer",
+)
+_REINSTALL = "install gr-skyprint again"
+
+
+class _AbsentError(Exception):
+    """A part that receiving a recording does without."""
 
 
 def doctor() -> None:
     """Check that everything skyprint needs is there and works."""
     checks: list[tuple[str, Callable[[], str], str]] = [
         ("Python", lambda: f"{platform.python_version()} at {sys.executable}", ""),
-        (
-            "GNU Radio",
-            _gnu_radio,
-            "install gnuradio, and use its own Python and NumPy major version",
-        ),
+        ("NumPy", lambda: str(import_module("numpy").__version__), _REINSTALL),
+        ("GNU Radio", _gnu_radio, "use its own Python, and its own major version of NumPy"),
         ("skyprint", _extension, "rebuild it against this GNU Radio and its pybind11"),
-        *(
-            (name, partial(_version_of, name), _REINSTALL)
-            for name in ("numpy", "torch", "pyModeS", "sigmf", "av")
-        ),
-        ("Companion", _companion, "only `skyprint grc` needs it"),
+        ("Packages", partial(_imported, DEPENDENCIES), _REINSTALL),
+        *((name, partial(_extra, name), extras.how_to_install(name)) for name in extras.MODULES_OF),
+        ("Companion", _companion, _REINSTALL),
         ("Radios", _radios, "only live reception needs one"),
         ("ADS-B", partial(_self_test, "adsb"), _REINSTALL),
         ("ACARS", partial(_self_test, "acars"), _REINSTALL),
@@ -34,16 +47,25 @@ def doctor() -> None:
     failed = []
     for name, check, remedy in checks:
         try:
-            print(f"ok    {name:10} {check()}", flush=True)
+            verdict, report = "ok", check()
+        except _AbsentError as absence:
+            verdict, report = "--", str(absence)
         except Exception as error:
-            print(f"FAIL  {name:10} {error} ({remedy})", flush=True)
+            verdict, report = "FAIL", f"{error} ({remedy})"
             failed.append(name)
+        print(f"{verdict:5} {name:10} {report}", flush=True)
     if failed:
         raise SkyprintError(f"not working: {', '.join(failed)}")
 
 
-def _version_of(module: str) -> str:
-    return str(import_module(module).__version__)
+def _imported(modules: Sequence[str]) -> str:
+    return ", ".join(import_module(module).__name__ for module in modules)
+
+
+def _extra(name: str) -> str:
+    if extras.missing(name):
+        raise _AbsentError(f"not installed; to add it, {extras.how_to_install(name)}")
+    return _imported(extras.MODULES_OF[name])
 
 
 def _gnu_radio() -> str:
@@ -59,13 +81,19 @@ def _extension() -> str:
 
 
 def _companion() -> str:
-    return f"{companion_program()}, with blocks from {companion_folders()[0]}"
+    blocks, _ = companion_folders()
+    try:
+        return f"{companion_program()}, with blocks from {blocks}"
+    except SkyprintError as error:
+        raise _AbsentError(str(error)) from None
 
 
 def _radios() -> str:
     from ..radios import finding
     from ..radios.tuning import MODELS
 
+    if find_spec("gnuradio.soapy") is None:
+        raise _AbsentError("this GNU Radio has no gr-soapy, which USB radios need")
     modules = finding.installed_modules()
     obstacles = list(finding.obstacles(modules))
     found = [finding.describe(radio) for radio in finding.find_radios({})]
