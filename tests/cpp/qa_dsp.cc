@@ -120,7 +120,7 @@ BOOST_AUTO_TEST_CASE(sample_formats_reach_full_scale)
     const auto first_of = [](const char* datatype, const char* digits) {
         auto bytes = from_hex(digits);
         dsp::sample value;
-        dsp::sample_format(datatype).convert(bytes.data(), &value, 1);
+        dsp::sample_format(datatype).convert(bytes.data(), dsp::floats(&value), 2);
         return value;
     };
     BOOST_TEST(std::abs(first_of("cu8", "00ff") - dsp::sample(-1, 1)) < 1e-6);
@@ -128,7 +128,8 @@ BOOST_AUTO_TEST_CASE(sample_formats_reach_full_scale)
     BOOST_TEST(first_of("ci16_le", "00800040") == dsp::sample(-1, 0.5));
     BOOST_TEST(first_of("ci16_be", "80004000") == dsp::sample(-1, 0.5));
     BOOST_TEST(first_of("cf32_be", "bf8000003f000000") == dsp::sample(-1, 0.5));
-    BOOST_CHECK_THROW(dsp::sample_format("rf32_le"), std::invalid_argument);
+    BOOST_TEST(first_of("ri24_le", "000080000040") == dsp::sample(-1, 0.5));
+    BOOST_CHECK_THROW(dsp::sample_format("cf16_le"), std::invalid_argument);
 }
 
 BOOST_AUTO_TEST_CASE(clipping_shows_at_any_scale)

@@ -4,10 +4,12 @@
 #include <gnuradio/skyprint/api.h>
 #include <gnuradio/sync_block.h>
 
+#include <map>
+
 namespace gr::skyprint {
 
 /*!
- * \brief Complex samples from an open file or pipe. This is the engine of recording_source.
+ * \brief IQ or audio from an open file or pipe. This is the engine of recording_source.
  */
 class SKYPRINT_API sample_reader : virtual public gr::sync_block
 {
@@ -16,14 +18,19 @@ public:
 
     /*!
      * \param descriptor read from its present position; the block keeps a duplicate
-     * \param datatype a complex SigMF data type, such as "cu8"
-     * \param byte_count where to stop, or negative for the end of the file
+     * \param datatype a SigMF data type: "cu8" gives a complex output, and "ri16_le" a float
+     *     output for each channel, of which the later may be left unconnected
+     * \param byte_count how many bytes of samples there are, or negative to read to the end
      * \param tags put on the stream at their offsets, which must be in order
+     * \param channels how many real values each sample interleaves
+     * \param headers what to pass over between samples: the next one's index, and the bytes
      */
     static sptr make(int descriptor,
                      const std::string& datatype,
                      int64_t byte_count,
-                     const std::vector<gr::tag_t>& tags);
+                     const std::vector<gr::tag_t>& tags,
+                     int channels = 1,
+                     const std::map<uint64_t, int64_t>& headers = {});
 
     //! Ends the stream early, as the end of the file would. Any thread may call it.
     virtual void finish() = 0;

@@ -80,10 +80,12 @@ void bind_blocks(py::module_& module)
                              "station"_a = "");
     bind_block<sample_reader>(module,
                               "sample_reader",
-                              "Complex samples from an open file or pipe.",
+                              "IQ or audio from an open file or pipe.",
                               "descriptor"_a,
                               "datatype"_a,
                               "byte_count"_a,
-                              "tags"_a)
+                              "tags"_a,
+                              "channels"_a = 1,
+                              "headers"_a = std::map<uint64_t, int64_t>())
         .def("finish", &sample_reader::finish);
 }
