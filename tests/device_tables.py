@@ -4,9 +4,9 @@ import csv
 import ipaddress
 
 import numpy as np
-from gnuradio.skyprint.linking.devices.table import Device, address_of, table_of
+from gnuradio.skyprint.linking.devices.addresses import address_of
+from gnuradio.skyprint.linking.devices.table import COLUMNS, Device, table_of
 
-COLUMNS = ["ip", "rdns", "as", "location", "hardware", "software", "user"]
 _MISSING = {"rdns": 0.5, "network": 0.08, "location": 0.15, "hardware": 0.4, "software": 0.25}
 _PRODUCTS = ["nginx", "apache", "openssh", "postfix", "iis", "bind", "tomcat", "exim"]
 _SUFFIXES = ["com", "net", "org", "de", "co.uk", "cn"]

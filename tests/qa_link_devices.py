@@ -2,44 +2,55 @@
 
 import csv
 import io
+import json
 import os
+import shutil
+import subprocess
+import zlib
 from pathlib import Path
 
 import device_tables
 import numpy as np
 import pytest
-from flowgraphs import cli
+import safetensors.torch
+import torch
+from flowgraphs import COMMAND, python
+from full_disk import files_limited_to
 from gnuradio.skyprint import SkyprintError
-from gnuradio.skyprint.cli import app
-from gnuradio.skyprint.linking.devices import table as table_module
+from gnuradio.skyprint.cli.link import link as app
+from gnuradio.skyprint.fingerprinting.tensor_file import read_tensors, write_tensors
+from gnuradio.skyprint.linking.devices import learning, model_file
+from gnuradio.skyprint.linking.devices.addresses import address_of
 from gnuradio.skyprint.linking.devices.graph import device_graph
-from gnuradio.skyprint.linking.devices.model import DeviceModel
-from gnuradio.skyprint.linking.devices.table import (
-    Device,
-    address_of,
-    read_pairs,
-    read_table,
-    table_of,
-)
+from gnuradio.skyprint.linking.devices.learning import train_model
+from gnuradio.skyprint.linking.devices.model_file import KIND, load_model, save_model
+from gnuradio.skyprint.linking.devices.table import COLUMNS, Device, read_table, table_of
 from gnuradio.skyprint.linking.settings import Settings
-from gnuradio.skyprint.linking.spreadsheets import as_text
 from sklearn.metrics import f1_score
 from typer.testing import CliRunner
 
-CLEAN = (
-    "ip,rdns,as,location,user\n192.0.2.1,a.example.com,AS64500,de,Müller\n2001:db8::1,,AS64501,,\n"
-)
+STORED = Path(__file__).parent / "stored"
+VERSION_1 = STORED / "link-v1.model"
+SMALLEST = "ip,user\n192.0.2.1,=Müller №1\n192.0.2.2,=Müller №1\n198.51.100.1,b\n192.0.2.3,\n"
+
+
+def invoke(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
 
 
 def link(*arguments):
-    result = CliRunner().invoke(app, ["link", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return list(csv.DictReader(io.StringIO(result.stdout)))
+    return rows_of(invoke(*arguments).stdout)
 
 
 def saved(folder, content):
     path = folder / "table.csv"
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    path.write_text(content, "utf-8")
     return path
 
 
@@ -69,10 +80,10 @@ def site(tmp_path_factory):
 
 
 def test_new_devices_are_scored_without_retraining(site):
-    result = cli("link", "score", site.model, site.new, site.asked, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+    result = invoke("score", site.model, site.new, site.asked)
+    assert result.stderr == ""
     assert result.stdout.startswith("a,b,score,same\n")
-    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    rows = rows_of(result.stdout)
     assert [(address_of(row["a"]), address_of(row["b"])) for row in rows] == site.pairs
     said = np.array([int(row["same"]) for row in rows])
     ipv6 = np.array([":" in row["a"] for row in rows])
@@ -107,33 +118,22 @@ def test_the_users_of_a_pair_and_the_order_of_rows_do_not_move_its_score(site, t
 
 @pytest.mark.parametrize("switches", [[], ["--paper"]])
 def test_the_smallest_table_trains_and_its_cells_stay_text(tmp_path, switches):
-    rows = "ip,user\n192.0.2.1,=1+1\n192.0.2.2,=1+1\n198.51.100.1,b\n192.0.2.3,\n"
-    table, model = saved(tmp_path, rows), tmp_path / "model"
+    table, model = saved(tmp_path, SMALLEST), tmp_path / "model"
     link("train", table, "--out", model, "--steps", 2, *switches)
-    assert DeviceModel.load(model).network.settings.evidence == (not switches)
-    assert [row["user"] for row in link("predict", model, table)] == ["'=1+1"]
+    assert load_model(model).network.settings.evidence == (not switches)
+    assert [row["user"] for row in link("predict", model, table)] == ["'=Müller №1"]
     assert link("score", model, table, device_tables.write_pairs(tmp_path / "no.csv", [])) == []
-
-
-@pytest.mark.parametrize(
-    ("cell", "written"),
-    [
-        *((f"{lead}x", f"'{lead}x") for lead in ("=", "+", "-", "@", " =")),
-        ("a;=x", "a;'=x"),
-        ("\t=x\x1b[2J", "\\t=x\\x1b[2J"),
-        ("Müller-2", "Müller-2"),
-    ],
-)
-def test_as_text(cell, written):
-    assert as_text(cell) == written
 
 
 def test_failures_name_their_cause_and_lose_nothing(site, tmp_path):
     unknown = device_tables.write_csv(tmp_path / "p.csv", "ab", [["192.0.2.1", "192.0.2.2"]])
     before = site.old.read_bytes()
     for arguments, cause in (
-        (["train", site.old, "--out", site.old], "--force"),
-        (["train", site.old, "--out", tmp_path / "no" / "model"], "folder that exists"),
+        (["train", site.old, "--out", site.model], "--force"),
+        (["train", site.old, "--out", site.old, "--force"], "is an input"),
+        (["train", site.old, "--out", tmp_path, "--force"], "folder"),
+        (["trian", site.old, "--out", site.model], "trian is not .* one of"),
+        (["train", site.old, "--out", tmp_path / "no" / "model"], "cannot write"),
         (["train", site.new, "--out", tmp_path / "model"], "`user` column"),
         (["score", site.model, site.all, unknown], "line 2: 192.0.2.1 is not in"),
         (["predict", site.old, site.all], "not a link model"),
@@ -143,56 +143,167 @@ def test_failures_name_their_cause_and_lose_nothing(site, tmp_path):
     assert site.old.read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    "variant",
-    [
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace("\n", ",,\n\n,,,,\n"),
-        "\ufeff" + CLEAN,
-        "sep=;\nOur devices, by ip address and user;;\n\n" + CLEAN.replace(",", ";"),
-        CLEAN.replace("ip,rdns,as", '"IP Address",rDNS,ASN').replace("a.example", "A.Example"),
-        CLEAN.replace("AS64500", "64500.0").replace("AS64501", "as64501 Example Ltd"),
-        CLEAN.replace(",,AS64501,,", ",N/A,AS64501,None"),
-        CLEAN.replace("user\n", "user,note\n").replace("ller\n", 'ller,"two\nlines"\n'),
-        CLEAN.replace("ü", "u\u0308").replace(",de,", ",\uff44\uff45,"),
-        CLEAN + CLEAN.splitlines()[1],
-    ],
-)
-def test_a_table_reads_the_same_however_it_was_saved(tmp_path, variant):
-    assert list(read_table(saved(tmp_path, variant)).devices.values()) == [
-        Device("192.0.2.1", "a.example.com", "64500", "de", user="Müller"),
-        Device("2001:db8::1", network="64501"),
+def test_a_full_disk_is_found_before_training(site, monkeypatch):
+    monkeypatch.delattr(learning, "train_model")
+    with files_limited_to(0), pytest.raises(SkyprintError, match="cannot write"):
+        link("train", site.old, "--out", site.model, "--force")
+
+
+def test_a_disk_that_fills_leaves_the_old_model(tmp_path):
+    table, model = saved(tmp_path, SMALLEST), Path(shutil.copy(VERSION_1, tmp_path))
+    with files_limited_to(1000), pytest.raises(SkyprintError, match="cannot write"):
+        link("train", table, "--out", model, "--force", "--steps", 1)
+    assert model.read_bytes() == VERSION_1.read_bytes()
+    assert set(tmp_path.iterdir()) == {table, model}
+
+
+def test_a_result_that_cannot_be_written_is_a_failure(tmp_path):
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    command = [*COMMAND, "link", "predict", VERSION_1, STORED / "link-v1-users.csv"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=buffered)
+    assert result.returncode == 1
+    assert b"No space left" in result.stderr.splitlines()[-1]
+
+
+def test_a_model_is_used_without_torch_geometric():
+    result = python(
+        "import pathlib, sys\n"
+        "from gnuradio.skyprint.linking.devices.model_file import load_model\n"
+        f"load_model(pathlib.Path({str(VERSION_1)!r}))\n"
+        "print('torch_geometric' in sys.modules)"
+    )
+    assert result.stdout == "False\n", result.stderr
+
+
+def test_columns_that_a_table_lacks_are_kept_from_the_model(site, tmp_path):
+    ips = [device.ip for device in site.table.devices.values() if device.user]
+    bare = device_tables.write_csv(tmp_path / "bare.csv", ["ip"], zip(ips))
+    pairs = zip(ips[:50], ips[50:100], strict=True)
+    asked = device_tables.write_csv(tmp_path / "pairs.csv", "ab", pairs)
+    assert link("score", site.model, bare, asked) == link("score", site.model, site.old, asked)
+    for row in link("predict", site.model, bare):
+        assert row["user"] == site.table.devices[address_of(row["ip"])].user
+        assert row["confidence"] == "1.000"
+
+
+def test_columns_that_go_unused_are_named(site, tmp_path):
+    table = saved(
+        tmp_path, "ip,Hostname,as,location,hardware,software\n192.0.2.9,a.example,1,de,,\n"
+    )
+    notes = invoke("predict", site.model, table, "--table-only").stderr
+    assert "ignored `Hostname`; found no `rdns`, `user`" in notes
+    assert "lacks `rdns`, which" in notes
+    assert "trained with --edges" in notes
+
+    model, edges = tmp_path / "model", tmp_path / "edges.csv"
+    link("train", saved(tmp_path, SMALLEST), "--out", model, "--steps", 1)
+    edges.write_text("192.0.2.9,192.0.2.1")
+    notes = invoke("predict", model, saved(tmp_path, "ip,as\n192.0.2.9,1"), "--edges", edges).stderr
+    assert "trained without `as`" in notes
+    assert "trained without --edges" in notes
+
+
+def test_a_model_of_version_1_opens_whole_and_gives_the_same_answers(tmp_path):
+    table = load_model(VERSION_1).table
+    assert (len(table.devices), table.filled_columns()) == (100, set(COLUMNS))
+    assert table.edges
+    devices = device_tables.write_table(tmp_path / "devices.csv", table)
+    scores, users = STORED / "link-v1-scores.csv", STORED / "link-v1-users.csv"
+    for rows, stored, number, within in (
+        (link("score", VERSION_1, devices, scores), scores, "score", 1e-4),
+        (link("predict", VERSION_1, devices), users, "confidence", 2e-3),
+    ):
+        for row, expected in zip(rows, rows_of(stored.read_text()), strict=True):
+            assert float(row.pop(number)) == pytest.approx(float(expected.pop(number)), abs=within)
+            assert row == expected
+
+
+def packed(value):
+    return torch.tensor(list(zlib.compress(json.dumps(value).encode())), dtype=torch.uint8)
+
+
+DAMAGE = {
+    "huge width": lambda about, _: about["settings"].update(width=10**6),
+    "huge view": lambda about, _: about["views"].update(network=10**10),
+    "many views": lambda about, _: about["views"].update(dict.fromkeys(range(10**5), 512)),
+    "huge head": lambda about, _: about.update(evidence_count=10**9),
+    "many products": lambda about, _: about["schema"]["products"].extend(["x"] * 1000),
+    "unknown facet": lambda about, _: about["schema"]["facets"].append("colour"),
+    "lost facet": lambda about, _: about["schema"]["facets"].pop(),
+    "other settings": lambda about, _: about["settings"].update(evidence=False),
+    "lost weight": lambda _, tensors: tensors.pop("namer.elsewhere"),
+    "NaN weight": lambda _, tensors: tensors["network.threshold"].fill_(np.nan),
+    "cut table": lambda _, tensors: tensors.update(table=tensors["table"][:-2]),
+    "cell not text": lambda _, tensors: tensors.update(table=packed([[["::1", 5]], []])),
+    "edge not a number": lambda _, tensors: tensors.update(table=packed([[], [[None, 1]]])),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_model_is_refused(tmp_path, damage):
+    about, tensors = read_tensors(VERSION_1, KIND, 1)
+    DAMAGE[damage](about, tensors)
+    write_tensors(tmp_path / "model", KIND, 1, about, tensors)
+    with pytest.raises(SkyprintError, match="damaged"):
+        load_model(tmp_path / "model")
+
+
+def test_a_foreign_or_later_or_swollen_model_is_refused(tmp_path, monkeypatch):
+    about, tensors = read_tensors(VERSION_1, KIND, 1)
+    safetensors.torch.save_file(tensors, tmp_path / "foreign")
+    write_tensors(tmp_path / "fingerprint", "fingerprint model", 1, about, tensors)
+    write_tensors(tmp_path / "later", KIND, 2, about, tensors)
+    (tmp_path / "cut").write_bytes(VERSION_1.read_bytes()[:-1])
+    shutil.copy(VERSION_1, tmp_path / "swollen")
+    monkeypatch.setattr(model_file, "_LARGEST_TABLE_BYTES", 1000)
+    for name, cause in {
+        "foreign": "not a link model",
+        "fingerprint": "fingerprint model, not a link model",
+        "later": "newer",
+        "cut": "damaged",
+        "swollen": "damaged",
+        "missing": "no link model",
+    }.items():
+        with pytest.raises(SkyprintError, match=cause):
+            load_model(tmp_path / name)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_order_of_rows_columns_and_ends_changes_nothing_and_a_model_reads_back(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    table, hidden = device_tables.split(device_tables.generate(60, rng), rng)
+    columns = rng.permutation(len(COLUMNS))
+    rows = rng.permutation(list(table.devices.values()))[:, columns]
+    edges = [(b, a) for a, b in reversed(table.edges)]
+    shuffled = read_table(
+        device_tables.write_csv(tmp_path / "devices.csv", np.take(COLUMNS, columns), rows),
+        device_tables.write_pairs(tmp_path / "edges.csv", edges),
+    )
+    settings = Settings(steps=3, batch=6, seed=seed)
+    model = train_model(table, settings)
+    save_model(train_model(shuffled, settings), tmp_path / "model")
+    other = load_model(tmp_path / "model")
+    assert (other.table.devices, other.table.edges) == (table.devices, edges)
+    assert other.threshold == model.threshold
+    pairs = list(zip(hidden, table.devices, strict=False))
+    scores = other.score(shuffled, [(b, a) for a, b in pairs])
+    np.testing.assert_allclose(scores, model.score(table, pairs), atol=1e-5)
+    assert np.ptp(scores) > 1e-3
+    predictions = [
+        (user, pytest.approx(sure, abs=1e-4)) for user, sure in model.predict(table, hidden)
     ]
+    assert other.predict(shuffled, hidden) == predictions
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("", "no header line that names `ip`"),
-        ("ip\n", "lists no device"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
-        (CLEAN.replace("192.0.2.1", "192.0.2.256"), "line 2: '192.0.2.256' is not an IP address"),
-        (CLEAN.replace(",de,", ",Bonn, de,"), "line 2: more cells than headings"),
-        (CLEAN.replace(",de,", ',"de,'), "line 2: a quote is not closed"),
-        (CLEAN.replace("rdns", "User"), "two columns give `user`"),
-        (CLEAN + "::ffff:192.0.2.1,,,,x\n", "lines 2 and 4: .* listed twice"),
-        pytest.param("ip\n" + "x\n" * (table_module.MOST_DEVICES + 1), "more than", id="long"),
-    ],
-)
-def test_a_table_that_cannot_be_trusted_is_refused(tmp_path, content, cause):
-    with pytest.raises(SkyprintError, match=cause):
-        read_table(saved(tmp_path, content))
-
-
-@pytest.mark.parametrize("header", ["a,b\n", "Source,Target\n", "ip1,ip2\n", ""])
-def test_a_list_of_pairs_needs_no_particular_header(tmp_path, header):
-    pairs = read_pairs(saved(tmp_path, header + "192.0.2.1,2001:DB8:0::1\n"))
-    assert [pair.addresses for pair in pairs] == [(0xFFFF_C000_0201, 0x20010DB8 << 96 | 1)]
+def test_values_that_all_devices_share_give_each_only_a_few_neighbours():
+    same = Device("", "host.example.com", "64500", "de", "linux", "tor/0.4 or/443")
+    devices = [same._replace(ip=f"2001:db8::{n:x}") for n in range(1, 2001)]
+    hub = address_of(devices[0].ip)
+    graph = device_graph(table_of(devices, [(hub, address_of(d.ip)) for d in devices])).graph
+    for edges in (*graph.lookalikes, *(view.edges for view in graph.views.values())):
+        assert edges.index.shape[1] <= 32
+        np.testing.assert_allclose(edges.weight.sum(1), 1, atol=1e-3)
 
 
 def test_edges_come_from_the_topology_or_else_from_subnets_and_networks():
@@ -217,7 +328,7 @@ def test_real_relays():
     truth, rng = read_table(Path(data) / "devices" / "tor-relays.csv"), np.random.default_rng(2027)
     table, hidden = device_tables.split(truth, rng)
     pairs, same = device_tables.exam(truth, hidden, rng)
-    model = DeviceModel.train(table, Settings(steps=150))
+    model = train_model(table, Settings(steps=150))
     assert f1_score(same, model.score(table, pairs) >= model.threshold) > 0.82
     # No relay in training lacks its software, so this gap is new to the model.
     bare = table.updated(table_of(table.devices[each]._replace(software="") for each in hidden))

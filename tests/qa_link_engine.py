@@ -1,5 +1,6 @@
 """The MVEPL engine, on generated devices."""
 
+import sys
 from dataclasses import replace
 
 import device_tables
@@ -8,10 +9,11 @@ import pytest
 import torch
 from gnuradio.skyprint import SkyprintError
 from gnuradio.skyprint.linking import training
+from gnuradio.skyprint.linking.convolutions import LAYERS
 from gnuradio.skyprint.linking.devices.facets import Facet
 from gnuradio.skyprint.linking.devices.graph import device_graph
 from gnuradio.skyprint.linking.devices.search import nearest
-from gnuradio.skyprint.linking.encoder import ViewEncoder, neighbour_loss
+from gnuradio.skyprint.linking.encoder import TrainedSage, ViewEncoder, neighbour_loss
 from gnuradio.skyprint.linking.graph import PLAIN, Neighbours, codes, hashed
 from gnuradio.skyprint.linking.labels import masked, propagated
 from gnuradio.skyprint.linking.pairs import best_threshold, draw_pairs
@@ -100,17 +102,25 @@ def test_labels_propagate_as_a_weighted_mean():
         np.testing.assert_allclose(found[0], expected, atol=1e-6)
 
 
-def test_graphsage_is_the_papers_formula(built):
+@pytest.mark.parametrize("layer", [LAYERS["sage"], TrainedSage])
+def test_graphsage_is_the_papers_formula(built, layer):
     view, nodes = built.graph.views["system"], np.arange(len(built.graph))
     features = torch.from_numpy(view.features(nodes, PLAIN))
-    encoder = ViewEncoder(features.shape[1], 8, "sage")
+    encoder = ViewEncoder(features.shape[1], 8, "sage", layer)
     mean = np.zeros((len(nodes), len(nodes)), np.float32)
     np.add.at(mean, (nodes[:, None], view.edges.index), view.edges.weight)
     hidden = encoder.embedding(features)
-    for layer in encoder.layers:
-        result = layer.lin_r(hidden) + layer.lin_l(torch.from_numpy(mean) @ hidden)
+    for each in encoder.layers:
+        result = each.lin_r(hidden) + each.lin_l(torch.from_numpy(mean) @ hidden)
         hidden = torch.nn.functional.leaky_relu(result, 0.2)
     torch.testing.assert_close(encoder(view, nodes[::37], PLAIN), result[::37])
+
+
+def test_graph_layers_leave_no_generated_code_behind():
+    for make in LAYERS.values():
+        make(8)
+    # Torch-geometric imports each file that it writes in the temporary folder.
+    assert not [name for name in sys.modules if name.endswith(("_propagate", "_edge_updater"))]
 
 
 @pytest.mark.parametrize("co_attention", [False, True])

@@ -11,9 +11,10 @@ from pathlib import Path
 import device_tables
 import numpy as np
 import torch
+from gnuradio.skyprint.linking.devices.addresses import IPV4
 from gnuradio.skyprint.linking.devices.graph import device_graph
-from gnuradio.skyprint.linking.devices.model import DeviceModel
-from gnuradio.skyprint.linking.devices.table import IPV4, read_table
+from gnuradio.skyprint.linking.devices.learning import train_model
+from gnuradio.skyprint.linking.devices.table import read_table
 from gnuradio.skyprint.linking.graph import PLAIN, Graph
 from gnuradio.skyprint.linking.pairs import best_threshold
 from gnuradio.skyprint.linking.settings import PAPER, Settings
@@ -107,7 +108,7 @@ def engine(settings, change=lambda graph: graph):
 
 def product(settings):
     def marks(split):
-        model = DeviceModel.train(split.table, settings)
+        model = train_model(split.table, settings)
         return split.marks(model.score(split.table, split.pairs), model.threshold)
 
     return marks
@@ -121,7 +122,7 @@ def accuracy(options):
         marks, namings = {}, []
         for seed in range(options.seed, options.seed + (options.splits or SPLITS.get(name, 10))):
             split = Split(truth, seed)
-            model = DeviceModel.train(split.table, Settings())
+            model = train_model(split.table, Settings())
             scores = model.score(split.table, split.pairs)
             marks.setdefault("Default", []).append(split.marks(scores, model.threshold))
             for baseline, mark in BASELINES.items():
@@ -196,7 +197,7 @@ def tsne(options):
     ):
         split = Split(truth, options.seed)
         built = device_graph(split.table)
-        network = DeviceModel.train(split.table, Settings()).network
+        network = train_model(split.table, Settings()).network
         users = np.array([truth.devices[address].user for address in split.hidden])
         names, sizes = np.unique(users, return_counts=True)
         largest = names[np.argsort(-sizes, kind="stable")[:10]]

@@ -10,13 +10,13 @@ import pmt
 
 from .._native import PduBatch, make_pdu
 from ..errors import SkyprintError
+from ..extras import require
 from .pdu_block import PduBlock
 
-try:
-    from ..linking.transmitters.linker import Linker
-    from ..linking.transmitters.receivers import Receiver, Receivers
-except ModuleNotFoundError as error:
-    raise SkyprintError(f"emitter_linker needs the `research` extra: {error}") from error
+require("research", "emitter_linker")
+
+from ..linking.transmitters.linker import Linker  # noqa: E402
+from ..linking.transmitters.receivers import Receiver, Receivers  # noqa: E402
 
 GROUPS = pmt.intern("groups")
 _MEASURED = ("sample_rate", "model_id", "embedding", "embedding_variance")

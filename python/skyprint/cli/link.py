@@ -1,23 +1,25 @@
 """skyprint link"""
 
+import io
 import json
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 from typer.core import TyperGroup
 
 from ..errors import SkyprintError
+from ..extras import require
 from ..outputs.table import printable
+from ..replacing import check_writable
 from .progress import progress_bar
 
 if TYPE_CHECKING:
     from ..linking.devices.model import DeviceModel
     from ..linking.devices.table import Table
-
-_NONE_OF_THE_KNOWN = "none of the known"
 
 
 class _Commands(TyperGroup):
@@ -25,6 +27,9 @@ class _Commands(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, *ctx.help_option_names):
+            if not args[0].startswith("-") and not Path(args[0]).exists():
+                commands = ", ".join(self.commands)
+                raise SkyprintError(f"{args[0]} is not a registry, a folder, or one of {commands}")
             args = ["transmitters", *args]
         return super().parse_args(ctx, args)
 
@@ -71,10 +76,9 @@ def transmitters(
 ) -> None:
     """List the groups of identities that have one transmitter."""
     if not source.exists():
-        raise SkyprintError(
-            f"{source} is not a registry, a folder, or one of train, score, predict"
-        )
+        raise SkyprintError(f"there is no registry or folder at {source}")
 
+    require("research", "linking")
     from ..linking.transmitters.stored import groups_in
 
     groups = groups_in(source, across_days)
@@ -83,7 +87,7 @@ def transmitters(
         where = f"  at {group['station']}" if group["station"] else ""
         print(json.dumps(group) if as_json else printable(" ".join(cells) + where))
     if not groups:
-        print("No identities were found to share a transmitter.", file=sys.stderr)
+        _tell("No identities were found to share a transmitter.")
 
 
 @link.command()
@@ -103,27 +107,33 @@ def train(
     force: Annotated[bool, typer.Option("--force", help="Replace MODEL if it exists.")] = False,
 ) -> None:
     """Learn from the devices whose user is known."""
-    from ..linking.devices.table import read_table
+    from ..linking.devices.table import folded, read_table
     from ..linking.settings import PAPER, Settings
 
-    if out.is_dir() or not out.parent.is_dir():
-        raise SkyprintError(f"--out needs the name of a file in a folder that exists, not {out}")
+    check_writable(out, *filter(None, (devices, edges)))
     if out.exists() and not force:
         raise SkyprintError(f"{out} exists: give --force to replace it")
     table = read_table(devices, edges)
+    _tell_of_ignored(devices, table)
+    users = [folded(device.user) for device in table.devices.values() if device.user]
+    if not 1 < len(set(users)) < len(users):
+        raise SkyprintError(
+            f"{devices} needs a `user` column with at least two users, one of them on two devices"
+        )
     settings = PAPER if paper else Settings()
     settings = replace(settings, seed=seed, steps=steps or settings.steps)
 
-    from ..linking.devices.model import DeviceModel
+    require("research", "linking")
+    from ..linking.devices.learning import train_model
+    from ..linking.devices.model_file import save_model
 
     with progress_bar("Training", settings.steps) as show_progress:
-        model = DeviceModel.train(table, settings, show_progress)
-    model.save(out)
-    users = [device.user.casefold() for device in table.devices.values() if device.user]
-    print(
+        model = train_model(table, settings, show_progress)
+    save_model(model, out)
+    _tell(
         f"Wrote {out}, which holds the table's {len(table.devices):,} devices. It learned from "
-        f"{len(users):,} of {len(set(users)):,} users; views: {', '.join(model.network.views)}.",
-        file=sys.stderr,
+        f"{len(users):,} of them, with {len(set(users)):,} users. "
+        f"Views: {', '.join(model.network.views)}."
     )
 
 
@@ -139,21 +149,21 @@ def score(
 ) -> None:
     """Score pairs of devices. Writes CSV: a, b, score, same."""
     from ..linking.devices.table import read_pairs, read_table
-    from ..linking.spreadsheets import as_text, write_rows
 
     given, asked = read_table(devices, edges), list(read_pairs(pairs))
-    trained, table = _load(model, given, table_only)
-    for pair in asked:
-        for text, address in zip(pair.texts, pair.addresses, strict=True):
-            if address not in table.devices:
-                raise SkyprintError(f"{pairs}, line {pair.line}: {text} is not in {devices}")
-    scores = trained.score(table, [pair.addresses for pair in asked])
+    trained, table = _load(model, devices, given, table_only)
+    addresses = [pair.addresses for pair in asked]
+    for pair, (a, b) in zip(asked, addresses, strict=True):
+        if a not in table.devices or b not in table.devices:
+            stranger = pair.b if a in table.devices else pair.a
+            raise SkyprintError(f"{pairs}, line {pair.line}: {stranger} is not in {devices}")
+    scores = trained.score(table, addresses)
     same = scores >= trained.threshold
     rows = (
-        [*map(as_text, pair.texts), f"{chance:.6f}", f"{verdict:d}"]
+        (pair.a, pair.b, f"{chance:.6f}", f"{verdict:d}")
         for pair, chance, verdict in zip(asked, scores.tolist(), same.tolist(), strict=True)
     )
-    write_rows(sys.stdout, ["a", "b", "score", "same"], rows)
+    _write(["a", "b", "score", "same"], rows)
 
 
 @link.command()
@@ -161,22 +171,63 @@ def predict(
     model: Model, devices: Devices, edges: Edges = None, table_only: TableOnly = False
 ) -> None:
     """Name the likely user of each device without one. Writes CSV: ip, user, confidence."""
-    from ..linking.devices.table import read_table
-    from ..linking.spreadsheets import as_text, write_rows
+    from ..linking.devices.table import NONE_OF_THE_KNOWN, read_table
 
     given = read_table(devices, edges)
-    trained, table = _load(model, given, table_only)
+    trained, table = _load(model, devices, given, table_only)
     unknown = {address: device for address, device in given.devices.items() if not device.user}
+    if not unknown:
+        _tell(f"Every device in {devices} has a user already.")
     predictions = trained.predict(table, list(unknown))
     rows = (
-        [as_text(device.ip), as_text(user or _NONE_OF_THE_KNOWN), f"{confidence:.3f}"]
+        (device.ip, user or NONE_OF_THE_KNOWN, f"{confidence:.3f}")
         for device, (user, confidence) in zip(unknown.values(), predictions, strict=True)
     )
-    write_rows(sys.stdout, ["ip", "user", "confidence"], rows)
+    _write(["ip", "user", "confidence"], rows)
 
 
-def _load(path: Path, given: "Table", table_only: bool) -> tuple["DeviceModel", "Table"]:
-    from ..linking.devices.model import DeviceModel
+def _load(
+    path: Path, devices: Path, given: "Table", table_only: bool
+) -> tuple["DeviceModel", "Table"]:
+    """The model and the devices to work on. Says what either has that the other cannot use."""
+    require("research", "linking")
+    from ..linking.devices.model_file import load_model
 
-    model = DeviceModel.load(path)
+    model = load_model(path)
+    _tell_of_ignored(devices, given)
+    trained_on = model.table.filled_columns()
+    if unused := given.filled_columns() - trained_on:
+        _tell(f"{path} was trained without {_listed(sorted(unused))}: train again to use that.")
+    if given.edges and not model.table.edges:
+        _tell(f"{path} was trained without --edges: train again to use them.")
+    if table_only or not given.devices.keys() <= model.table.devices.keys():
+        if lacking := trained_on - given.columns - {"user"}:
+            _tell(f"{devices} lacks {_listed(sorted(lacking))}, which {path} would use.")
+        if model.table.edges and table_only and not given.edges:
+            _tell(f"{path} was trained with --edges, and would use them here too.")
     return model, given if table_only else model.table.updated(given)
+
+
+def _tell_of_ignored(path: Path, table: "Table") -> None:
+    """One of them may be a column of ours under another name."""
+    from ..linking.devices.table import COLUMNS
+
+    if table.ignored and (lacking := [name for name in COLUMNS if name not in table.columns]):
+        _tell(f"{path}: ignored {_listed(table.ignored[:10])}; found no {_listed(lacking)}.")
+
+
+def _listed(columns: Iterable[str]) -> str:
+    return ", ".join(f"`{name[:40]}`" for name in columns)
+
+
+def _tell(note: str) -> None:
+    print(note if note.isprintable() else printable(note), file=sys.stderr)
+
+
+def _write(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from ..linking.devices.spreadsheets import write_rows
+
+    # Tables are UTF-8 in any locale, so that what we write can be read back.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
+    write_rows(sys.stdout, header, rows)
+    sys.stdout.flush()

@@ -6,29 +6,39 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn import GATConv, GCNConv, SAGEConv, TransformerConv
 
 from .graph import Nodes, View
 from .settings import Convolution
 
+#: Makes a graph layer of a given width.
+Layer = Callable[[int], nn.Module]
+
 _LAYERS = 2
 _SAMPLED_NEIGHBOURS = 3
 _NEGATIVES = 5
-_CONVOLUTIONS: dict[str, Callable[[int], nn.Module]] = {
-    "sage": lambda width: SAGEConv(width, width),
-    "gcn": lambda width: GCNConv(width, width),
-    "gat": lambda width: GATConv(width, width // 2, heads=2),
-    "unimp": lambda width: TransformerConv(width, width // 2, heads=2, beta=True),
-}
+
+
+class TrainedSage(nn.Module):
+    """Applies the weights of torch-geometric's SAGEConv, whose import is most of a short run."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.lin_l, self.lin_r = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+
+    def forward(self, hidden: Tensor, edges: Tensor) -> Tensor:
+        sources, targets = edges
+        total = torch.zeros_like(hidden).index_add_(0, targets, hidden[sources])
+        count = targets.bincount(minlength=len(hidden)).clamp(min=1)
+        return self.lin_l(total / count[:, None]) + self.lin_r(hidden)
 
 
 class ViewEncoder(nn.Module):
-    def __init__(self, feature_count: int, width: int, convolution: Convolution) -> None:
+    def __init__(
+        self, feature_count: int, width: int, convolution: Convolution, layer: Layer
+    ) -> None:
         super().__init__()
         self.embedding = nn.Linear(feature_count, width)
-        self.layers = nn.ModuleList(
-            _CONVOLUTIONS[convolution](width) for _ in range(_LAYERS * (convolution != "none"))
-        )
+        self.layers = nn.ModuleList(layer(width) for _ in range(_LAYERS * (convolution != "none")))
         # GCN also reads the degrees of the farthest nodes.
         self._hops = len(self.layers) + (convolution == "gcn")
 

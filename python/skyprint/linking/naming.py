@@ -8,21 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .graph import Floats, Graph, Names, Neighbours, Nodes
-from .labels import masked
 from .network import Network
-from .settings import Settings
-from .training import descend, seeded
 
 _CANDIDATES = 12
 _CLUES = 7
-_ROUNDS = 4
-_NODES_A_ROUND = 1000
-_STEPS = 200
 _NEVER = -1e4
 
 
 @dataclass(frozen=True)
-class _Ballot:
+class Ballot:
     """Nodes x candidates. A candidate is a labelled neighbour, and speaks for its owner."""
 
     candidates: Nodes
@@ -31,7 +25,7 @@ class _Ballot:
     clues: Tensor
 
 
-def _ballot(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> _Ballot:
+def ballot_of(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> Ballot:
     edges = [*graph.lookalikes, *(view.edges for view in graph.views.values())]
     index = np.hstack([each.index[nodes] for each in edges])
     weight = np.hstack([each.weight[nodes] * 0.01**rank for rank, each in enumerate(edges)])
@@ -55,7 +49,7 @@ def _ballot(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> _Bal
         np.broadcast_to(3 * near.weight.sum(1, keepdims=True), present.shape),
     ]
     first = present & (together.argmax(2) == np.arange(present.shape[1]))
-    return _Ballot(near.index, torch.from_numpy(first), torch.from_numpy(np.dstack(clues)).float())
+    return Ballot(near.index, torch.from_numpy(first), torch.from_numpy(np.dstack(clues)).float())
 
 
 class Namer(nn.Module):
@@ -75,28 +69,8 @@ class Namer(nn.Module):
         self, network: Network, graph: Graph, labels: Names, nodes: Nodes
     ) -> tuple[Nodes, Floats]:
         """For each node, a labelled node of the same owner or -1, and the chance that it is so."""
-        ballot = _ballot(network, graph, labels, nodes)
+        ballot = ballot_of(network, graph, labels, nodes)
         chances = self(ballot.clues, ballot.standing).softmax(1).numpy()
         chances[:, -2] = 0
         choices = np.pad(ballot.candidates, [(0, 0), (0, 2)], constant_values=-1)
         return choices[np.arange(len(nodes)), chances.argmax(1)], chances.max(1)
-
-
-def train_namer(network: Network, graph: Graph, labels: Names) -> Namer:
-    """Learns how sure to be, by naming nodes whose labels it has hidden."""
-    rng, usual = np.random.default_rng(network.settings.seed), Settings()
-    rounds = []
-    for _ in range(max(_ROUNDS, min(_NODES_A_ROUND // np.count_nonzero(labels), 40))):
-        visible, hidden = masked(labels, rng, usual.mask_share, usual.stranger_share)
-        nodes = rng.permutation(hidden)[:_NODES_A_ROUND]
-        ballot = _ballot(network, graph, visible, nodes)
-        right = ballot.standing.numpy() & (visible[ballot.candidates] == labels[nodes, None])
-        known = np.isin(labels[nodes], visible)
-        answers = torch.from_numpy(np.column_stack([right, known, ~known]).argmax(1))
-        rounds.append((ballot.clues, ballot.standing, answers))
-    clues, standing, answers = map(torch.cat, zip(*rounds, strict=True))
-    with seeded(network.settings.seed):
-        namer = Namer()
-    losses = (functional.cross_entropy(namer(clues, standing), answers) for _ in range(_STEPS))
-    descend(namer, losses, _STEPS)
-    return namer

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .encoder import ViewEncoder
+from .encoder import Layer, ViewEncoder
 from .graph import CODE_WIDTH, PLAIN, Floats, Graph, Names, Nodes, in_pieces
 from .labels import agreement, propagated
 from .settings import Settings
@@ -51,13 +51,15 @@ class Network(nn.Module):
     #: The score from which a pair counts as having one owner.
     threshold: Tensor
 
-    def __init__(self, settings: Settings, views: Mapping[str, int], evidence_count: int) -> None:
+    def __init__(
+        self, settings: Settings, views: Mapping[str, int], evidence_count: int, layer: Layer
+    ) -> None:
         """`views` gives the number of features of each."""
         super().__init__()
         self.settings, self.views, self.evidence_count = settings, dict(views), evidence_count
         width = settings.width
         self.encoders = nn.ModuleList(
-            ViewEncoder(count, width, settings.convolution) for count in views.values()
+            ViewEncoder(count, width, settings.convolution, layer) for count in views.values()
         )
         self.label_projections = nn.ModuleList(
             nn.Linear(CODE_WIDTH, width, bias=False) for _ in views if settings.label_encoder

@@ -1,4 +1,4 @@
-"""Trains the network on whatever labels there are."""
+"""Trains the network, and then the namer, on whatever labels there are."""
 
 import threading
 from collections import defaultdict
@@ -12,9 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import SkyprintError
+from .convolutions import LAYERS
 from .encoder import neighbour_loss, sampled_neighbours
 from .graph import PLAIN, Graph, Names
 from .labels import masked
+from .naming import Namer, ballot_of
 from .network import Network, evidence_of
 from .pairs import Pairs, best_threshold, can_pair, draw_pairs, hardened
 from .settings import Settings
@@ -25,6 +27,9 @@ _WEIGHT_DECAY = 0.1
 _NEIGHBOUR_LOSS_WEIGHT = 0.01
 _NEIGHBOUR_LOSS_NODES = 48
 _SURVEY_ROUNDS = 12
+_NAMING_ROUNDS = 4
+_NODES_A_ROUND = 1000
+_NAMING_STEPS = 200
 _GENERATOR = threading.Lock()
 
 
@@ -55,26 +60,48 @@ def train(
         [evidence_of(g, seen, p.a, p.b, settings) for g, (seen, p) in zip(cycle(graphs), survey)]
     )
     views = {name: v.features(np.arange(1), PLAIN).shape[1] for name, v in graph.views.items()}
-    with seeded(settings.seed):
-        network = Network(settings, views, evidence.shape[1])
+    with _seeded(settings.seed):
+        network = Network(settings, views, evidence.shape[1], LAYERS[settings.convolution])
         if settings.evidence:
             network.standardised.fit(evidence)
         losses = (_loss(network, g, *lesson(), rng) for g in islice(cycle(graphs), settings.steps))
-        descend(network, losses, settings.steps, progress, settings.head_decay)
+        _descend(network, losses, settings.steps, progress, settings.head_decay)
     scores = np.concatenate([network.score(graph, seen, p.a, p.b) for seen, p in survey])
     network.threshold.fill_(best_threshold(scores, np.concatenate([p.same for _, p in survey])))
     return network
 
 
+def train_namer(network: Network, graph: Graph, labels: Names) -> Namer:
+    """Learns how sure to be, by naming nodes whose labels it has hidden."""
+    rng, usual = np.random.default_rng(network.settings.seed), Settings()
+    rounds = []
+    for _ in range(max(_NAMING_ROUNDS, min(_NODES_A_ROUND // np.count_nonzero(labels), 40))):
+        visible, hidden = masked(labels, rng, usual.mask_share, usual.stranger_share)
+        nodes = rng.permutation(hidden)[:_NODES_A_ROUND]
+        ballot = ballot_of(network, graph, visible, nodes)
+        right = ballot.standing.numpy() & (visible[ballot.candidates] == labels[nodes, None])
+        known = np.isin(labels[nodes], visible)
+        answers = torch.from_numpy(np.column_stack([right, known, ~known]).argmax(1))
+        rounds.append((ballot.clues, ballot.standing, answers))
+    clues, standing, answers = map(torch.cat, zip(*rounds, strict=True))
+    with _seeded(network.settings.seed):
+        namer = Namer()
+    losses = (
+        functional.cross_entropy(namer(clues, standing), answers) for _ in range(_NAMING_STEPS)
+    )
+    _descend(namer, losses, _NAMING_STEPS)
+    return namer
+
+
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def _seeded(seed: int) -> Iterator[None]:
     """Torch has one generator for all threads. This borrows it, and leaves it as it was."""
     with _GENERATOR, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         yield
 
 
-def descend(
+def _descend(
     module: torch.nn.Module,
     losses: Iterable[Tensor],
     steps: int,

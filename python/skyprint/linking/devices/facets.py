@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph import Floats, Names, Nodes, hashed
-from .table import IPV4, Address, Table
+from .addresses import IPV4, Address
+from .table import Table
 
 # IPv4 and IPv6 prefix lengths that mean about the same.
 _PREFIXES = {"region": (8, 20), "block": (16, 32), "subnet": (24, 48), "segment": (28, 64)}

@@ -8,10 +8,11 @@ from itertools import compress
 import numpy as np
 
 from ..graph import Floats, Graph, Names, Neighbours, Nodes, View, codes, hashed
+from .addresses import Address
 from .evidence import Evidence
 from .facets import Facet, common_products, facets_of
 from .search import nearest
-from .table import Address, Table
+from .table import Table, folded
 
 _CELLS = ("rdns", "network", "location", "hardware", "software")
 _EDGES = 6
@@ -60,7 +61,7 @@ def device_graph(table: Table, schema: Schema | None = None) -> DeviceGraph:
     return DeviceGraph(
         Graph(views, Evidence(facets, lookalikes), lookalikes),
         schema,
-        hashed(table.devices[address].user.casefold() for address in addresses),
+        hashed(folded(table.devices[address].user) for address in addresses),
         {address: node for node, address in enumerate(addresses)},
     )
 
