@@ -21,9 +21,12 @@ public:
                     io_signature::make(0, 0, 0)),
           receiver_block(sample_rate, overload, station, backlog_limit),
           d_receiver(sample_rate),
-          d_frames_only(frames_only),
-          d_sample_rate(pmt::from_double(sample_rate))
+          d_frames_only(frames_only)
     {
+        d_common.add(keys::type, keys::message).add(keys::link, keys::adsb);
+        if (!frames_only)
+            d_common.number(keys::frequency_hz, frequency_hz)
+                .number(keys::sample_rate, sample_rate);
         if (measure)
             d_meter.emplace(sample_rate);
     }
@@ -52,7 +55,7 @@ private:
             // A radio may be tuned a little to one side, to keep its DC offset out of the way.
             const double detuning_hz = d_clock.frequency_hz(position) - frequency_hz;
             heard.carrier_hz += std::abs(detuning_hz) < 2e6 ? detuning_hz : 0;
-            metadata fields(d_common);
+            metadata fields = d_common;
             if (d_frames_only)
                 fields.tenths(keys::level_dbfs, heard.level_dbfs);
             else
@@ -72,9 +75,7 @@ private:
         fields.add(keys::identity, text_value(identity))
             .add(keys::sender, heard.bits.is_relayed() ? keys::ground : keys::aircraft)
             .integer(keys::df, heard.bits.format())
-            .add(keys::frequency_hz, d_frequency)
             .reception(heard)
-            .add(keys::sample_rate, d_sample_rate)
             .number(keys::frame_start, heard.frame_start)
             .integer(keys::corrected_bits, heard.corrected_bits);
         if (d_meter && !sheds_fingerprint(fields, identity, position))
@@ -87,12 +88,9 @@ private:
     bool d_frames_only;
     std::optional<adsb::burst_meter> d_meter;
     std::vector<adsb::burst> d_found;
-    const pmt::pmt_t d_sample_rate;
-    const pmt::pmt_t d_frequency = pmt::from_double(frequency_hz);
     const pmt::pmt_t d_no_samples = pmt::make_c32vector(0, 0);
     //! Every PDU's dictionary ends in this one.
-    const pmt::pmt_t d_common =
-        metadata().add(keys::type, keys::message).add(keys::link, keys::adsb).dict();
+    metadata d_common;
 };
 
 adsb_receiver::sptr adsb_receiver::make(double sample_rate,

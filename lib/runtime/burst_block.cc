@@ -11,6 +11,16 @@ namespace {
 constexpr double most_lateness_s = 0.4, most_late_items = 1 << 19;
 constexpr double effort_lasts_s = 0.02;
 constexpr double thinned_interval_s = 1;
+
+int64_t samples_lost(const pmt::pmt_t& gap)
+{
+    // Over a week at the highest rate.
+    constexpr uint64_t longest_gap = 1e14;
+    const bool is_count = gap->is_uint64() || (gap->is_integer() && pmt::to_long(gap) >= 0);
+    if (!is_count || pmt::to_uint64(gap) > longest_gap)
+        throw std::invalid_argument("an rx_gap tag must hold a count of samples, up to 1e14");
+    return pmt::to_uint64(gap);
+}
 } // namespace
 
 int items_waiting(const gr::block& block, int input)
@@ -29,7 +39,7 @@ bool input_ends_after(const gr::block& block, int input, int available)
 
 burst_block::burst_block(double sample_rate, const std::string& station, size_t backlog_limit)
     : d_clock(sample_rate),
-      d_station(station_value(station)),
+      d_station(station.empty() ? metadata::value() : unowned(pmt::intern(station).get())),
       d_backlog_limit(backlog_limit)
 {
     message_port_register_out(keys::out);
@@ -51,7 +61,7 @@ bool burst_block::stop()
 void burst_block::queue(metadata& fields, double position, const pmt::pmt_t& samples)
 {
     d_clock.stamp(fields, position);
-    d_pdus.push_back(pmt::cons(fields.add(keys::station, d_station).dict(), samples));
+    d_pdus.push_back(std::move(fields.add(keys::station, d_station)).into_pdu(samples));
 
     // A PDU is a hundred small allocations. They are freed here, where they were made, since
     // freeing them from another thread contends for the allocator and costs more than decoding.
@@ -138,8 +148,9 @@ int receiver_block::items_before_gap(int count)
         if (const int ahead = gap.offset - nitems_read(0)) {
             count = std::min(count, ahead);
         } else {
-            skip(pmt::to_uint64(gap.value));
-            d_clock.pass_gap(pmt::to_uint64(gap.value));
+            const int64_t lost = samples_lost(gap.value);
+            skip(lost);
+            d_clock.pass_gap(lost);
         }
     }
     return count;

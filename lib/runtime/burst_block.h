@@ -24,7 +24,7 @@ public:
 protected:
     burst_block(double sample_rate, const std::string& station, size_t backlog_limit);
 
-    //! Adds the keys that place a burst, and makes it a PDU.
+    //! Adds the keys that place a burst, and makes `fields` into a PDU.
     void queue(metadata& fields, double position, const pmt::pmt_t& samples);
     //! PDUs that go out together wake the next block once.
     void publish_queued();
@@ -39,7 +39,7 @@ protected:
 private:
     std::deque<pmt::pmt_t> d_pdus;
     size_t d_published = 0; //!< how many of those, oldest first
-    pmt::pmt_t d_station;
+    metadata::value d_station;
     size_t d_backlog_limit;
     message_flow::backlog d_backlog;
 };

@@ -3,10 +3,28 @@
 
 #include <pmt/pmt.h>
 
+#include <algorithm>
+
+namespace gr::skyprint {
+
+//! Symbols are never freed, so a pointer to one need keep no count, which threads would contend
+//! for.
+inline pmt::pmt_t unowned(const pmt::pmt_base* symbol)
+{
+    return { pmt::pmt_t(), const_cast<pmt::pmt_base*>(symbol) };
+}
+
+inline bool is_among(const pmt::pmt_base* key, const std::vector<pmt::pmt_t>& set)
+{
+    return std::any_of(set.begin(), set.end(), [&](const auto& each) { return each.get() == key; });
+}
+
+} // namespace gr::skyprint
+
 // The names in PDUs and tags, interned once. docs/messages.md says what each means.
 namespace gr::skyprint::keys {
 
-#define SKYPRINT_KEY(name) inline const pmt::pmt_t name = pmt::intern(#name)
+#define SKYPRINT_KEY(name) inline const pmt::pmt_t name = unowned(pmt::intern(#name).get())
 
 SKYPRINT_KEY(type);
 SKYPRINT_KEY(link);

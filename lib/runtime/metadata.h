@@ -3,9 +3,12 @@
 
 #include "keys.h"
 
+#include <gnuradio/skyprint/api.h>
+
 #include <cmath>
 #include <optional>
 #include <string_view>
+#include <variant>
 
 namespace gr::skyprint {
 
@@ -14,56 +17,68 @@ inline pmt::pmt_t text_value(std::string_view text)
     return pmt::init_u8vector(text.size(), reinterpret_cast<const uint8_t*>(text.data()));
 }
 
-//! Builds a PMT dictionary without searching it, so each key must be added once only.
-class metadata
+/*!
+ * A PMT dictionary, and an index of it.
+ *
+ * The dictionary is a linked list of small objects, and walking it costs more than decoding the
+ * burst did. So a PDU made here carries its index, in the deleter of its shared pointer, where
+ * other blocks see nothing unusual and ours find it again.
+ */
+class SKYPRINT_API metadata
 {
 public:
-    explicit metadata(pmt::pmt_t entries = pmt::make_dict()) : d_entries(std::move(entries)) {}
+    using value = std::variant<std::monostate, bool, long, double, pmt::pmt_t>;
+    struct entry {
+        const pmt::pmt_base* key;
+        value held;
+    };
 
-    const pmt::pmt_t& dict() const { return d_entries; }
+    metadata() = default;
+    //! Goes on from the entries of a PDU that has an index.
+    explicit metadata(const pmt::pmt_t& earlier_pdu);
+    //! Indexes a dictionary that exists already. `entries` are oldest first.
+    metadata(pmt::pmt_t dict, std::vector<entry> entries);
 
-    metadata& add(const pmt::pmt_t& key, const pmt::pmt_t& value)
-    {
-        d_entries = pmt::dcons(pmt::cons(key, value), d_entries);
-        return *this;
-    }
-    metadata& flag(const pmt::pmt_t& key, bool value) { return add(key, pmt::from_bool(value)); }
-    metadata& integer(const pmt::pmt_t& key, long value) { return add(key, pmt::from_long(value)); }
+    //! Null for a PDU that was made elsewhere.
+    static const metadata* index_of(const pmt::pmt_t& pdu);
+    pmt::pmt_t into_pdu(const pmt::pmt_t& samples) &&;
 
-    //! NaN stands for unknown, and becomes nil.
-    metadata& number(const pmt::pmt_t& key, double value)
+    const pmt::pmt_t& dict() const { return d_dict; }
+    const value* find(const pmt::pmt_t& key) const;
+    //! Oldest first. A key that was replaced comes twice.
+    template <class Visitor>
+    void visit(const Visitor& visitor) const
     {
-        return add(key, std::isfinite(value) ? pmt::from_double(value) : pmt::PMT_NIL);
-    }
-    metadata& tenths(const pmt::pmt_t& key, double value)
-    {
-        return number(key, std::round(10 * value) / 10);
+        if (d_earlier)
+            d_earlier->visit(visitor);
+        for (const entry& each : d_entries)
+            visitor(each);
     }
 
-    metadata& text(const pmt::pmt_t& key, const std::optional<std::string>& value)
+    //! Does not search the dictionary, so the key must be new.
+    metadata& add(const pmt::pmt_t& key, value held);
+    metadata& set(const pmt::pmt_t& key, value held);
+
+    metadata& flag(const pmt::pmt_t& key, bool truth) { return add(key, truth); }
+    metadata& integer(const pmt::pmt_t& key, long count) { return add(key, count); }
+    metadata& number(const pmt::pmt_t& key, double real) { return add(key, known(real)); }
+    metadata& tenths(const pmt::pmt_t& key, double real)
     {
-        return add(key, value ? text_value(*value) : pmt::PMT_NIL);
+        return number(key, std::round(10 * real) / 10);
     }
-    metadata& hex(const pmt::pmt_t& key, const uint8_t* bytes, int count)
+    metadata& text(const pmt::pmt_t& key, const std::optional<std::string>& characters)
     {
-        std::string digits(2 * count, '0');
-        for (int i = 0; i < 2 * count; ++i)
-            digits[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-        return add(key, text_value(digits));
+        return add(key, characters ? value(text_value(*characters)) : value());
     }
+    metadata& hex(const pmt::pmt_t& key, const uint8_t* bytes, int count);
     metadata& floats(const pmt::pmt_t& key, const std::vector<float>& values)
     {
         return add(key, pmt::init_f32vector(values.size(), values));
     }
 
-    //! Adds the entries of a tag's dictionary, if that is what it holds.
-    metadata& merge(const pmt::pmt_t& tag_value)
-    {
-        if (pmt::is_dict(tag_value))
-            for (auto rest = pmt::reverse(tag_value); pmt::is_pair(rest); rest = pmt::cdr(rest))
-                d_entries = pmt::dict_add(d_entries, pmt::caar(rest), pmt::cdar(rest));
-        return *this;
-    }
+    //! Adds the entries of a tag's dictionary, if that is what it holds. Any block may have made
+    //! them, so the PDU then gets no index, and is checked as a stranger's is.
+    metadata& merge(const pmt::pmt_t& tag_value);
 
     //! What every receiver says of the signal.
     template <class Burst>
@@ -77,20 +92,20 @@ public:
             .flag(keys::overlapped, heard.overlapped);
     }
 
+    //! NaN and infinity stand for unknown, which is nil.
+    static value known(double real) { return std::isfinite(real) ? value(real) : value(); }
+    static pmt::pmt_t to_pmt(const value& held);
+
 private:
-    pmt::pmt_t d_entries;
+    pmt::pmt_t d_dict = pmt::make_dict();
+    std::vector<entry> d_entries;
+    //! Holding it also lets the receiver, which made most of it, be the one to free it.
+    pmt::pmt_t d_earlier_pdu;
+    const metadata* d_earlier = nullptr;
+    bool d_is_indexed = true;
 };
 
 //! By how much of a sample a tag's event comes after the tag.
-inline double tag_fraction(const pmt::pmt_t& tag_value)
-{
-    const bool has_one = pmt::is_dict(tag_value) && pmt::dict_has_key(tag_value, keys::fraction);
-    return has_one ? pmt::to_double(pmt::dict_ref(tag_value, keys::fraction, pmt::PMT_NIL)) : 0;
-}
-
-inline pmt::pmt_t station_value(const std::string& name)
-{
-    return name.empty() ? pmt::PMT_NIL : pmt::intern(name);
-}
+double tag_fraction(const pmt::pmt_t& tag_value);
 
 } // namespace gr::skyprint

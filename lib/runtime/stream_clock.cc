@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stream_clock.h"
 
+#include "foreign_pdu.h"
+
 #include <algorithm>
 #include <chrono>
 
@@ -23,11 +25,14 @@ void stream_clock::observe(std::vector<gr::tag_t> tags)
         anchor next = d_anchors.back();
         next.fraction += (tag.offset + d_lost - next.position) / d_sample_rate;
         next.position = tag.offset + d_lost;
-        if (tag.key == keys::rx_freq && pmt::is_number(tag.value)) {
+        if (tag.key == keys::rx_freq && (tag.value->is_real() || tag.value->is_integer())) {
             next.frequency_hz = pmt::to_double(tag.value);
-        } else if (tag.key == keys::rx_time && pmt::is_tuple(tag.value)) {
-            next.seconds = pmt::to_uint64(pmt::tuple_ref(tag.value, 0));
-            next.fraction = pmt::to_double(pmt::tuple_ref(tag.value, 1));
+        } else if (tag.key == keys::rx_time) {
+            const auto time = read_rx_time(tag.value);
+            if (!time)
+                throw std::invalid_argument("an rx_time tag must hold a tuple of whole and "
+                                            "fractional Unix seconds, from 1970 to 9999");
+            std::tie(next.seconds, next.fraction) = *time;
         } else {
             continue;
         }

@@ -24,7 +24,7 @@ adsb::frame mode_s_frame(const std::string& bytes)
     adsb::frame frame;
     frame.bit_count = 8 * bytes.size();
     if (frame.bit_count != adsb::short_bits && frame.bit_count != adsb::long_bits)
-        throw py::value_error("a Mode S frame has 7 or 14 bytes");
+        throw std::invalid_argument("a Mode S frame has 7 or 14 bytes");
     std::copy(bytes.begin(), bytes.end(), frame.bytes.begin());
     return frame;
 }
@@ -32,7 +32,7 @@ adsb::frame mode_s_frame(const std::string& bytes)
 acars::frame_bytes acars_frame(const std::string& bytes)
 {
     if (bytes.size() < acars::block_id_index || bytes.size() > acars::longest_frame)
-        throw py::value_error("these bytes are too few or too many for an ACARS frame");
+        throw std::invalid_argument("these bytes are too few or too many for an ACARS frame");
     return { bytes.begin(), bytes.end() };
 }
 

@@ -5,6 +5,11 @@ PYBIND11_MODULE(_native, module)
 {
     // Registers the base classes of our blocks, and PMT.
     py::module_::import("gnuradio.gr");
+    // Bad input to the C++ is as much the user's to mend as bad input to the Python.
+    py::register_local_exception<std::invalid_argument>(
+        module,
+        "SkyprintError",
+        py::module_::import("gnuradio.skyprint.errors").attr("SettingError"));
     bind_blocks(module);
     bind_runtime(module);
     bind_pdu_batch(module);

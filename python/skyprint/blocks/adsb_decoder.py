@@ -3,7 +3,7 @@
 from .._native import PduBatch
 from ..errors import SkyprintError
 from ..links.adsb_fields import AdsbFields
-from .pdu_block import OUT, PduBlock
+from .pdu_block import PduBlock
 
 
 class adsb_decoder(PduBlock):
@@ -23,6 +23,9 @@ class adsb_decoder(PduBlock):
     def process(self, batch: PduBatch) -> None:
         columns = map(batch.column, ("link", "frame", "identity", "sender", "offset_s"))
         for index, (link, frame, identity, sender, time_s) in enumerate(zip(*columns, strict=True)):
-            is_mode_s = link == "adsb" and frame is not None
-            fields = self._fields.decode(frame, (identity, sender), time_s) if is_mode_s else {}
-            self._publish(OUT, batch.extended(index, fields))
+            if link != "adsb" or frame is None:
+                batch.forward(index, {})
+            elif time_s is None:
+                raise SkyprintError("a Mode S frame has no `offset_s`, which its position needs")
+            else:
+                batch.forward(index, self._fields.decode(frame, (identity, sender), time_s))

@@ -12,7 +12,7 @@ from ..fingerprinting.physical import PhysicalFingerprint, measure, space_for
 from ..fingerprinting.traits import SPACES
 from ..fingerprinting.waveform import Waveform
 from ..links import Link
-from .pdu_block import OUT, PduBlock
+from .pdu_block import PduBlock, bursts_in
 
 Entries = dict[str, object]
 
@@ -37,19 +37,17 @@ class fingerprint(PduBlock):
 
     def process(self, batch: PduBatch) -> None:
         groups: defaultdict[tuple[Link, bool], list[int]] = defaultdict(list)
-        columns = zip(*map(batch.column, ("type", "link", "shed")), strict=True)
-        for index, (kind, link, shed) in enumerate(columns):
-            if kind in ("message", None) and not shed:
-                if link not in tuple(Link):
-                    raise SkyprintError(f"a burst's `link` is adsb or acars, not {link!r}")
-                groups[link, batch.holds_audio(index)].append(index)
+        links, shed = batch.column("link"), batch.column("shed")
+        for index in bursts_in(batch, "link"):
+            if not shed[index]:
+                groups[links[index], batch.holds_audio(index)].append(index)
 
         additions: dict[int, Entries] = {}
         describe = self._by_network if self._trained else self._by_traits
         for (link, audio), indices in groups.items():
             additions.update(zip(indices, describe(batch, indices, link, audio), strict=True))
         for index in range(len(batch)):
-            self._publish(OUT, batch.extended(index, additions.get(index, {})))
+            batch.forward(index, additions.get(index, {}))
 
     def _by_traits(
         self, batch: PduBatch, indices: list[int], link: Link, audio: bool

@@ -14,6 +14,16 @@ _SYSTEM = pmt.intern("system")
 _LARGEST_BATCH = 512
 
 
+def bursts_in(batch: PduBatch, *needed: str) -> list[int]:
+    """Which PDUs are messages, and not alerts or events. Each must have the `needed` keys."""
+    bursts = [n for n, kind in enumerate(batch.column("type")) if kind in ("message", None)]
+    for key in needed:
+        values = batch.column(key)
+        if any(values[n] is None for n in bursts):
+            raise SkyprintError(f"a burst has no `{key}`")
+    return bursts
+
+
 class PduBlock(gr.basic_block):
     """Hands `process` whatever is waiting at port "in", and ends only after every sender has."""
 
@@ -53,7 +63,10 @@ class PduBlock(gr.basic_block):
             self.finish()
 
     def _on_pdu(self, first: object) -> None:
-        self.process(PduBatch(first, self._block, IN, _LARGEST_BATCH))
+        batch = PduBatch(first, self._block, IN, _LARGEST_BATCH)
+        self.process(batch)
+        if batch.fault:
+            raise SkyprintError(batch.fault)
 
     def _on_system(self, message: object) -> None:
         if _native.has_open_senders(self._block):

@@ -4,15 +4,14 @@ import pmt
 
 from .._native import PduBatch, make_pdu
 from ..errors import SkyprintError
-from ..links import Link
 from ..verify.bursts import Burst
 from ..verify.detector import Detector
 from ..verify.policy import USUAL_FALSE_ALARMS_PER_HOUR, Settings
 from ..verify.registry import Registry
-from .pdu_block import OUT, PduBlock
+from .pdu_block import OUT, PduBlock, bursts_in
 
 ALERTS, EVENTS = pmt.intern("alerts"), pmt.intern("events")
-_LINKS = tuple(Link)
+_MEASURED = ("model_id", "embedding", "embedding_variance")
 
 
 class rogue_detector(PduBlock):
@@ -40,19 +39,11 @@ class rogue_detector(PduBlock):
         )
 
     def process(self, batch: PduBatch) -> None:
-        bursts: dict[int, Burst] = {}
-        columns = map(batch.column, ("sample_rate", "model_id", "embedding", "embedding_variance"))
-        for index, (fields, rate, *measured) in enumerate(
-            zip(batch.records(), *columns, strict=True)
-        ):
-            if fields.get("type", "message") == "message":
-                fields["sample_rate"] = rate
-                bursts[index] = _checked(Burst(fields, *measured))
-
+        bursts = measured_bursts(batch)
         verdicts = dict(zip(bursts, self._detector.judge(list(bursts.values())), strict=True))
         for index in range(len(batch)):
             if (verdict := verdicts.get(index)) is None:
-                self._publish(OUT, batch.extended(index, {}))
+                batch.forward(index, {})
                 continue
             entries = {
                 "score": verdict.score,
@@ -60,7 +51,7 @@ class rogue_detector(PduBlock):
                 "visit": verdict.visit,
                 "suspect": verdict.suspect,
             }
-            self._publish(OUT, batch.extended(index, entries))
+            batch.forward(index, entries)
             for event in verdict.events:
                 self._publish(ALERTS if event["type"] == "alert" else EVENTS, make_pdu(event))
 
@@ -68,14 +59,18 @@ class rogue_detector(PduBlock):
         self._detector.finish()
 
 
-def _checked(burst: Burst) -> Burst:
-    if burst.model_id is None or burst.embedding is None or burst.variance is None:
-        if not burst.fields.get("shed"):
+def measured_bursts(batch: PduBatch) -> dict[int, Burst]:
+    """The messages by their place in the batch, each with its embedding unless that was shed."""
+    records, rates = batch.records(), batch.column("sample_rate")
+    model_ids, embeddings, variances = map(batch.column, _MEASURED)
+    bursts = {}
+    for n in bursts_in(batch, "link", "offset_s"):
+        fields = records[n]
+        fields["sample_rate"] = rates[n]
+        if model_ids[n] is not None and embeddings[n] is not None and variances[n] is not None:
+            bursts[n] = Burst(fields, model_ids[n], embeddings[n], variances[n])
+        elif fields.get("shed"):
+            bursts[n] = Burst(fields)
+        else:
             raise SkyprintError("a burst has no embedding: put a fingerprint block before this one")
-        burst = Burst(burst.fields)
-    if (
-        not isinstance(burst.fields.get("offset_s"), float)
-        or burst.fields.get("link") not in _LINKS
-    ):
-        raise SkyprintError("a burst needs `offset_s`, and a `link` of adsb or acars")
-    return burst
+    return bursts

@@ -59,7 +59,7 @@ def use_of(fields: Mapping[str, Any]) -> Use:
     if fields.get("sender") != "aircraft" or not fields.get("identity"):
         return Use.NONE
     link = fields["link"]
-    is_named = link != Link.ADSB or fields["df"] in _ADDRESS_IN_THE_CLEAR
+    is_named = link != Link.ADSB or fields.get("df") in _ADDRESS_IN_THE_CLEAR
     deeply_repaired = (fields.get("corrected_bits") or 0) > _MOST_REPAIRED_BITS[link]
     if fields.get("clipped") or fields.get("overlapped") or deeply_repaired:
         return Use.DISTORTED if is_named else Use.PRESENCE
