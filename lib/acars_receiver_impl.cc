@@ -21,9 +21,17 @@ io_signature::sptr inputs_for(int audio_channels)
                           : io_signature::make(1, 1, sizeof(gr_complex));
 }
 
+std::vector<double>
+offsets_in_band(double sample_rate, double center_hz, std::vector<double> named_hz)
+{
+    for (double& channel : named_hz)
+        channel -= center_hz;
+    return named_hz.empty() ? acars::channels_in_band(sample_rate, center_hz) : named_hz;
+}
+
 std::vector<double> offsets_for(double sample_rate,
                                 double center_hz,
-                                std::vector<double> channels_hz,
+                                const std::vector<double>& channels_hz,
                                 int audio_channels)
 {
     if (audio_channels) {
@@ -37,11 +45,7 @@ std::vector<double> offsets_for(double sample_rate,
         throw std::invalid_argument("the centre frequency must be in Hz, such as 131.5e6");
     if (center_hz == 0 && !channels_hz.empty())
         throw std::invalid_argument("channels can be placed only with the centre frequency");
-    if (channels_hz.empty())
-        return center_hz ? acars::channels_in_band(sample_rate, center_hz) : std::vector{ 0.0 };
-    for (double& channel : channels_hz)
-        channel -= center_hz;
-    return channels_hz;
+    return center_hz ? offsets_in_band(sample_rate, center_hz, channels_hz) : std::vector{ 0.0 };
 }
 
 } // namespace
@@ -60,15 +64,13 @@ public:
           receiver_block(sample_rate, overload, station, backlog_limit),
           d_sample_rate(sample_rate),
           d_kind(audio_channels ? acars::signal_kind::audio : acars::signal_kind::iq),
-          d_frequencies_hz(channels_hz),
+          d_center_hz(audio_channels ? 0 : center_hz),
+          d_named_hz(channels_hz),
           d_receiver(sample_rate,
                      d_kind,
                      offsets_for(sample_rate, center_hz, channels_hz, audio_channels)),
           d_audio(audio_channels)
     {
-        if (!audio_channels && center_hz && channels_hz.empty())
-            for (double offset : d_receiver.offsets_hz())
-                d_frequencies_hz.push_back(center_hz + offset);
         if (measure)
             d_meter.emplace(d_receiver.channel_rate(), d_kind);
     }
@@ -96,6 +98,26 @@ private:
         publish_found();
     }
 
+    // The centre moves by as much as the tags do, since the user may have corrected theirs.
+    void retune(double frequency_hz) override
+    {
+        const double before_hz = d_tagged_hz.value_or(nitems_read(0) ? d_center_hz : frequency_hz);
+        d_tagged_hz = frequency_hz;
+        if (!d_center_hz || frequency_hz == before_hz)
+            return;
+        skip(0);
+        d_center_hz += frequency_hz - before_hz;
+        d_receiver.retune(offsets_in_band(d_sample_rate, d_center_hz, d_named_hz));
+    }
+
+    double frequency_of(int channel, double position) const
+    {
+        if (!d_named_hz.empty())
+            return d_named_hz[channel];
+        return d_center_hz ? d_center_hz + d_receiver.offsets_hz()[channel]
+                           : d_clock.frequency_hz(position);
+    }
+
     void publish_found()
     {
         for (const acars::burst& heard : d_found) {
@@ -103,9 +125,7 @@ private:
             metadata fields;
             add_frame(fields, heard.frame)
                 .integer(keys::channel, heard.channel)
-                .number(keys::frequency_hz,
-                        d_frequencies_hz.empty() ? d_clock.frequency_hz(position)
-                                                 : d_frequencies_hz[heard.channel])
+                .number(keys::frequency_hz, frequency_of(heard.channel, position))
                 .reception(heard)
                 .number(keys::sample_rate, heard.sample_rate)
                 .number(keys::frame_start, heard.frame_start);
@@ -132,7 +152,9 @@ private:
 
     double d_sample_rate;
     acars::signal_kind d_kind;
-    std::vector<double> d_frequencies_hz;
+    double d_center_hz;
+    std::optional<double> d_tagged_hz;
+    std::vector<double> d_named_hz;
     acars::receiver d_receiver;
     std::optional<acars::burst_meter> d_meter;
     std::vector<std::vector<gr_complex>> d_audio;

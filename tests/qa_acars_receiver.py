@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import acars_signals as signals
 import numpy as np
+import pmt
 import pytest
-from flowgraphs import iq, run_chain
+from flowgraphs import iq, run_chain, source_of, tag
 from gnuradio import skyprint
 from gnuradio.skyprint.simulation.acars_frames import acars_frame
 from gnuradio.skyprint.simulation.channel import Transmission
@@ -175,3 +176,22 @@ def test_nine_in_ten_weak_messages_decode(audio):
 def test_bad_settings_are_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         skyprint.acars_receiver(*arguments)
+
+
+@pytest.mark.parametrize("named_hz", [[], [131.55e6, 131.725e6]])
+def test_channels_stay_on_their_frequencies_when_the_radio_is_retuned(named_hz):
+    rate, centers_hz = 400e3, [131.6e6, 131.61e6, 131.8e6, 136e6]
+    channels_hz = [131.55e6, 131.55e6, 131.725e6, 136.05e6]
+    parts = [
+        iq([Transmission(0.2, acars_frame("N1"), radio, 65)], rate, 0.5)
+        for center, channel in zip(centers_hz, channels_hz, strict=True)
+        for radio in [replace(VhfRadio(), carrier_hz=channel - center)]
+    ]
+    tags = [tag(n * len(parts[0]), "rx_freq", pmt.to_pmt(hz)) for n, hz in enumerate(centers_hz)]
+    receiver = skyprint.acars_receiver(rate, centers_hz[0], named_hz)
+    messages = run_chain(source_of(np.concatenate(parts), tags), receiver)
+    expected_hz = channels_hz[: 3 if named_hz else 4]
+    assert [each["frequency_hz"] for each in messages] == expected_hz
+    assert [each["offset_s"] for each in messages] == pytest.approx(
+        0.2 + 0.5 * np.arange(len(expected_hz)), abs=1e-4
+    )

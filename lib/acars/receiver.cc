@@ -8,6 +8,8 @@ namespace gr::skyprint::acars {
 namespace {
 
 constexpr double channel_spacing_hz = 25e3;
+// Every channel that the highest rate holds, and more.
+constexpr size_t most_channels = 4096;
 // Room for the tones on a carrier 3 kHz off, and none for a neighbour that is as far off.
 constexpr double pass_hz = 7.7e3, stop_hz = 12e3, channel_rate = 24e3;
 // With so few channels, decoding all the time costs next to nothing.
@@ -34,6 +36,11 @@ dsp::channelizer::design design_for(double sample_rate)
 double farthest_offset_hz(double sample_rate)
 {
     return std::max(sample_rate / 2 - pass_hz, 0.0);
+}
+
+bool fits_in_band(double sample_rate, double offset_hz)
+{
+    return std::abs(offset_hz) <= farthest_offset_hz(sample_rate) + 1;
 }
 
 bool is_better_copy(const burst& a, const burst& b)
@@ -64,10 +71,11 @@ receiver::receiver(double sample_rate, signal_kind kind, const std::vector<doubl
       d_kind(kind),
       d_offsets_hz(offsets_hz)
 {
-    if (offsets_hz.empty())
-        throw std::invalid_argument("ACARS needs at least one channel");
+    if (offsets_hz.empty() || offsets_hz.size() > most_channels)
+        throw std::invalid_argument("ACARS takes 1 to " + std::to_string(most_channels) +
+                                    " channels");
     for (double offset : offsets_hz)
-        if (!(std::abs(offset) <= farthest_offset_hz(sample_rate) + 1))
+        if (!fits_in_band(sample_rate, offset))
             throw std::invalid_argument(
                 "a channel " + std::to_string(std::llround(offset)) +
                 " Hz from the centre is outside the band, which reaches " +
@@ -85,6 +93,8 @@ void receiver::start()
     d_block.resize(d_inputs[0].band.output_hop());
     d_parts = std::make_unique<demodulator_parts>(d_inputs[0].band.output_rate(), d_kind);
     for (size_t i = 0; i < d_offsets_hz.size(); ++i) {
+        if (!fits_in_band(d_sample_rate, d_offsets_hz[i]))
+            continue;
         d_channels.push_back(
             { channel(*d_parts, i), &d_inputs[i % d_inputs.size()], d_offsets_hz[i] });
         // A channel that holds 0 Hz is read twice, since a steady level there may be the
@@ -126,6 +136,12 @@ void receiver::skip(int64_t count, std::vector<burst>& found)
         start();
     }
     d_origin = d_position = resume_at;
+}
+
+void receiver::retune(const std::vector<double>& offsets_hz)
+{
+    d_offsets_hz = offsets_hz;
+    start();
 }
 
 int64_t receiver::blocks_in(double seconds) const

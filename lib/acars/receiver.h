@@ -32,6 +32,8 @@ public:
     push(const std::vector<const dsp::sample*>& inputs, int64_t count, std::vector<burst>& found);
     //! Reports the rest, as if silence followed, then carries on `count` samples later.
     void skip(int64_t count, std::vector<burst>& found);
+    //! Call after `skip`. A channel whose offset is outside the band is not heard.
+    void retune(const std::vector<double>& offsets_hz);
 
 private:
     struct input {

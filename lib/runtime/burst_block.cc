@@ -113,7 +113,7 @@ int receiver_block::general_work(int most,
         count = std::min(count, std::max(available[input] - 1, 1));
     if (d_sheds)
         count = std::min<int>(count, effort_lasts_s * d_input_rate);
-    count = items_before_gap(count);
+    count = items_before_break(count);
     bool is_last = false;
     for (size_t input = 0; input < inputs.size(); ++input)
         is_last |= input_ends_after(*this, input, count);
@@ -140,15 +140,20 @@ int receiver_block::general_work(int most,
     return is_last ? WORK_DONE : 0;
 }
 
-int receiver_block::items_before_gap(int count)
+int receiver_block::items_before_break(int count)
 {
-    std::vector<gr::tag_t> gaps;
-    get_tags_in_window(gaps, 0, 0, count, keys::rx_gap);
-    for (const gr::tag_t& gap : gaps) {
-        if (const int ahead = gap.offset - nitems_read(0)) {
+    std::vector<gr::tag_t> tags;
+    get_tags_in_window(tags, 0, 0, count);
+    for (const gr::tag_t& tag : tags) {
+        const auto frequency_hz = tuning_in(tag);
+        if (tag.key != keys::rx_gap && !frequency_hz)
+            continue;
+        if (const int ahead = tag.offset - nitems_read(0)) {
             count = std::min(count, ahead);
+        } else if (frequency_hz) {
+            retune(*frequency_hz);
         } else {
-            const int64_t lost = samples_lost(gap.value);
+            const int64_t lost = samples_lost(tag.value);
             skip(lost);
             d_clock.pass_gap(lost);
         }

@@ -70,14 +70,16 @@ protected:
     virtual void receive(const gr_vector_const_void_star& inputs, int count) = 0;
     //! Reports every burst so far, and goes on `count` samples later.
     virtual void skip(int64_t count) = 0;
+    //! An `rx_freq` tag says that the next sample is from this frequency.
+    virtual void retune(double) {}
     //! Marks and counts a burst for whose fingerprint there is no time.
     bool sheds_fingerprint(metadata& fields, std::string_view identity, double position);
 
 private:
     enum class effort { full, thinned, frames_only, none };
 
-    //! Passes a gap that comes first. Returns how many of `count` items precede the next one.
-    int items_before_gap(int count);
+    //! Acts on a gap or a tuning that comes first. Returns how many items precede the next one.
+    int items_before_break(int count);
     effort affordable_effort(int items_waiting) const;
 
     double d_input_rate;

@@ -258,6 +258,11 @@ std::optional<std::pair<int64_t, double>> read_rx_time(const pmt::pmt_t& given)
                      fraction - std::floor(fraction));
 }
 
+std::optional<double> read_frequency(const pmt::pmt_t& given)
+{
+    return within(given, 0, largest_number);
+}
+
 pmt::pmt_t indexed(const pmt::pmt_t& message)
 {
     if (metadata::index_of(message))

@@ -12,6 +12,11 @@ namespace {
 constexpr double memory_s = 30;
 } // namespace
 
+std::optional<double> tuning_in(const gr::tag_t& tag)
+{
+    return tag.key == keys::rx_freq ? read_frequency(tag.value) : std::nullopt;
+}
+
 void stream_clock::observe(std::vector<gr::tag_t> tags)
 {
     if (d_anchors.empty()) {
@@ -25,9 +30,9 @@ void stream_clock::observe(std::vector<gr::tag_t> tags)
         anchor next = d_anchors.back();
         next.fraction += (tag.offset + d_lost - next.position) / d_sample_rate;
         next.position = tag.offset + d_lost;
-        if (tag.key == keys::rx_freq && (tag.value->is_real() || tag.value->is_integer())) {
-            next.frequency_hz = pmt::to_double(tag.value);
-        } else if (tag.key == keys::rx_time) {
+        if (const auto frequency_hz = tuning_in(tag)) {
+            next.frequency_hz = *frequency_hz;
+        } else if (tag.key == keys::rx_time && tag.value->is_tuple()) {
             const auto time = read_rx_time(tag.value);
             if (!time)
                 throw std::invalid_argument("an rx_time tag must hold a tuple of whole and "

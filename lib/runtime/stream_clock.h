@@ -9,6 +9,9 @@
 
 namespace gr::skyprint {
 
+//! The frequency that an `rx_freq` tag gives. Nothing for any other tag.
+std::optional<double> tuning_in(const gr::tag_t& tag);
+
 //! UTC and centre frequency at any recent sample, from a stream's `rx_time` and `rx_freq` tags.
 //! A stream without a time tag starts at the moment its first sample arrives.
 class stream_clock

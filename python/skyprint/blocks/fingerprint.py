@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._native import PduBatch
 from ..errors import SkyprintError
+from ..extras import require
 from ..fingerprinting.physical import PhysicalFingerprint, measure, space_for
 from ..fingerprinting.traits import SPACES
 from ..fingerprinting.waveform import Waveform
@@ -30,6 +31,7 @@ class fingerprint(PduBlock):
         self._path = model
         self._trained = None
         if model:
+            require("models", "a trained model")
             # Imported here so that the built-in fingerprint never loads torch.
             from ..fingerprinting.model_file import load_model
 

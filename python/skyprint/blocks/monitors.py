@@ -64,11 +64,12 @@ def _verifying_stages(
     from .fingerprint import fingerprint
     from .rogue_detector import rogue_detector
 
+    measuring = fingerprint(model)
     if model:
         from ..fingerprinting.model_file import check_fits
 
         check_fits(model, link, sample_rate, audio)
-    return [fingerprint(model), rogue_detector(registry, **vars(settings))]
+    return [measuring, rogue_detector(registry, **vars(settings))]
 
 
 class adsb_monitor(_Monitor):
