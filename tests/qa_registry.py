@@ -1,56 +1,53 @@
-"""The registry: across runs, under the operator's commands, and when things go wrong."""
+"""The registry: across runs, under the operator's commands, and between receivers."""
 
 import json
 import logging
-import signal
-import sqlite3
-import subprocess
-import sys
-import time
-from pathlib import Path
 
-import numpy as np
 import pytest
 from flowgraphs import cli, cli_json
-from gnuradio import skyprint
-from gnuradio.skyprint.verify import records
+from gnuradio.skyprint import SkyprintError
+from gnuradio.skyprint.fingerprinting.traits import ACARS_AUDIO
+from gnuradio.skyprint.verify import roster
 from gnuradio.skyprint.verify.detector import Detector
-from gnuradio.skyprint.verify.policy import Settings
 from gnuradio.skyprint.verify.registry import Registry
-from scripted import bursts, events, judge, story, unit
+from registries import (
+    HONEST,
+    OTHER,
+    STORED,
+    THIRD,
+    command,
+    export_of,
+    knowing_one,
+    listed,
+    parsed,
+    run,
+    stored_copy,
+)
+from scripted import bursts, events, story, unit
 
-HONEST, OTHER, THIRD = unit(1), unit(2), unit(3)
 NOTICE = ("changed", "notice")
 
 
 @pytest.fixture
 def path(tmp_path):
-    """A registry that knows ABC123."""
-    path = tmp_path / "new folder" / "registry.sqlite"
-    run(path, bursts(40, HONEST, rx_time=(1_700_000_000, 0.0)))
-    return path
+    return knowing_one(tmp_path)
 
 
-def run(path, *stretches, **settings):
-    registry = Registry(path, read_only=settings.get("frozen", False))
-    return judge(*stretches, settings=Settings(**settings), registry=registry)
+@pytest.mark.parametrize("is_export", [False, True])
+def test_version_1_opens_whole_and_still_judges(tmp_path, is_export):
+    export = STORED / "registry-1.jsonl"
+    path = tmp_path / "imported" if is_export else stored_copy(tmp_path)
+    if is_export:
+        command(path, "import", export)
+    assert parsed(export_of(path)) == parsed(export.read_text())
 
-
-def command(path, *words, **options):
-    result = cli("registry", *words, "--registry", path, text=True, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def listed(path):
-    return {
-        row["identity"]: row
-        for row in map(json.loads, command(path, "list", "--json").splitlines())
-    }
-
-
-def export_of(path):
-    return "".join(records.exported(Registry(path, read_only=True)))
+    known = bursts(20, OTHER, sample_rate=2.4e6)
+    verdicts = run(path, known, bursts(20, THIRD, 10, identity="4D2023", sample_rate=2.4e6))
+    assert {v.status for v in verdicts[:20]} == {"consistent"}
+    assert [alert["identities"] for alert in events(verdicts)] == [["4D2023"]]
+    where = {"identity": "D-AIZQ", "channel": 1, "sample_rate": 48e3, "station": "Zürich"}
+    audio = bursts(1, unit(1, ACARS_AUDIO), space=ACARS_AUDIO, **where)
+    assert run(path, audio, setup="scanner")[0].status == "consistent"
 
 
 def test_the_next_run_scores_from_its_first_burst(path):
@@ -136,11 +133,12 @@ def test_list_show_trust_and_forget(path):
     command(path, "trust", "ABC123")
     assert not story(run(path, bursts(40, OTHER), bursts(40, HONEST, 1000)))
     run(path, bursts(20, THIRD))
-    assert b"--replace" in cli("registry", "trust", "ABC123", "--registry", path).stderr
+    with pytest.raises(SkyprintError, match="--replace"):
+        command(path, "trust", "ABC123")
     command(path, "trust", "ABC123", "--replace")
     assert story(run(path, bursts(20, HONEST))) == [NOTICE]
 
-    command(path, "forget", "ABC123")
+    command(path, "forget", "ABC123", "abc123")
     assert run(path, bursts(1, OTHER))[0].status == "learning"
 
 
@@ -162,120 +160,53 @@ def test_text_from_the_air_stays_text(path):
     assert "\x1b" not in command(path, "list") + command(path, "show", name)
 
 
-@pytest.mark.parametrize(
-    "saved", [lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")]
-)
-def test_an_export_imports_whole(path, tmp_path, saved):
-    run(path, bursts(20, OTHER), bursts(20, THIRD, identity="B"))
-    text = command(path, "export")
-    (tmp_path / "export").write_bytes(saved(text).encode())
-    command(tmp_path / "copy", "import", tmp_path / "export")
-    assert export_of(tmp_path / "copy") == text
-
-    records.forget(Registry(path), ["B"], None)
-    run(path, bursts(20, HONEST))
-    command(path, "import", "-", input=text)
-    assert {name: row["visits"] for name, row in listed(path).items()} == {"ABC123": 3, "B": 1}
+@pytest.fixture
+def receivers(path):
+    """Two of one set-up, which have both read the registry."""
+    both = [Detector(registry=Registry(path)) for _ in range(2)]
+    for each in both:
+        each.judge(bursts(1, HONEST, identity="FIRST"))
+    return both
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_spoilt_export_is_refused_whole_or_imports_as_something_usable(path, tmp_path, seed):
-    rng, lines = (
-        np.random.default_rng(seed),
-        [json.loads(line) for line in export_of(path).splitlines()],
-    )
-    record = lines[rng.integers(len(lines))]
-    key = list(record)[rng.integers(len(record))]
-    record[key] = [None, "x", -1, 10**30, [], [[1]], {}, float("nan")][rng.integers(8)]
-    (tmp_path / "export").write_text("\n".join(map(json.dumps, lines[: 2 if seed == 0 else None])))
-    copy = Registry(tmp_path / "copy")
-    try:
-        with (tmp_path / "export").open() as file:
-            records.import_from(copy, file, replace=False)
-    except skyprint.SkyprintError:
-        assert json.loads(export_of(copy.path))["identities"] == 0
-    assert not story(run(copy.path, bursts(20, HONEST)))
-
-
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        ("PRAGMA application_id = 7", "another program"),
-        ("PRAGMA user_version = 99", "later release"),
-        ("UPDATE identities SET templates = x'0102'", "damaged"),
-        ("UPDATE identities SET templates = zeroblob(length(templates))", "damaged"),
-        ("UPDATE setups SET drift = zeroblob(8)", "damaged"),
-        (None, "not a database"),
-    ],
-)
-def test_a_file_that_is_no_sound_registry_is_named_and_left_alone(path, spoil, cause):
-    if spoil:
-        sqlite3.connect(path, isolation_level=None).execute(spoil)
-    else:
-        path.write_text("notes " * 1000)
-    before = contents_of(path)
-    with pytest.raises(skyprint.SkyprintError, match=cause):
-        run(path, bursts(20, HONEST))
-    assert contents_of(path) == before
-
-
-def contents_of(path):
-    try:
-        return list(sqlite3.connect(path).iterdump())
-    except sqlite3.DatabaseError:
-        return path.read_bytes()
-
-
-def test_a_locked_registry_delays_writes_and_loses_none(path):
-    detector = Detector(registry=Registry(path))
-    detector.judge(bursts(10, HONEST))
-    holder = sqlite3.connect(path, isolation_level=None)
-    holder.execute("BEGIN EXCLUSIVE")
-    assert detector.judge(bursts(20, OTHER, 2, identity="B"))[-1].status == "consistent"
-    holder.execute("COMMIT")
-    detector.judge(bursts(10, HONEST, 7))
-    assert "B" in listed(path)
-
-
-def test_two_receivers_share_one_file(path):
-    one, two = (Detector(registry=Registry(path)) for _ in range(2))
+def test_two_receivers_add_up_what_they_hear(path, receivers):
     for n in range(4):
-        one.judge(bursts(10, OTHER, 2 * n, identity="B"))
-        two.judge(bursts(10, THIRD, 2 * n, identity="C"))
+        for receiver, name in zip(receivers, "BC", strict=True):
+            own = bursts(10, unit(ord(name)), 4 * n + 2, identity=name)
+            assert not story(receiver.judge(bursts(10, HONEST, 4 * n) + own))
+    for receiver in receivers:
+        receiver.finish()
+    counts = {name: (row["visits"], row["bursts"]) for name, row in listed(path).items()}
+    assert counts == {"ABC123": (3, 120), "B": (1, 40), "C": (1, 40)}
+
+
+def test_one_receiver_does_not_enrol_an_impostor_over_what_another_has_enrolled(path, receivers):
+    one, two = receivers
+    one.judge(bursts(40, OTHER, identity="B"))
     one.finish()
+    assert story(two.judge(bursts(60, THIRD, identity="B"))) == [NOTICE]
     two.finish()
-    assert set(listed(path)) == {"ABC123", "B", "C"}
+    assert listed(path)["B"]["has_candidate"]
+    assert not story(run(path, bursts(20, OTHER, identity="B")))
 
 
-WRITER = """
-import itertools, sys
-from gnuradio.skyprint.verify.detector import Detector
-from gnuradio.skyprint.verify.registry import Registry
-from scripted import bursts, unit
-detector = Detector(registry=Registry(sys.argv[1]))
-for n in itertools.count(int(sys.argv[2])):
-    detector.judge(bursts(8, unit(n), 2.0 * n, 0.01, identity=str(n)))
-    print(n, flush=True)
-"""
+def test_one_receiver_keeps_the_alert_that_another_has_stored(path, receivers):
+    one, two = receivers
+    assert story(one.judge(bursts(40, OTHER))) == [NOTICE]
+    one.finish()
+    two.judge(bursts(40, HONEST))
+    two.finish()
+    command(path, "trust", "ABC123")
+    assert not story(run(path, bursts(20, OTHER)))
 
 
-def test_it_survives_being_killed_at_any_moment(path):
-    rng, known = np.random.default_rng(1), {"ABC123"}
-    for turn in range(8):
-        words = [sys.executable, "-c", WRITER, path, str(1000 * turn)]
-        with subprocess.Popen(
-            words, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True
-        ) as writer:
-            # An enrolment is written at the start of the next second that has a burst.
-            known |= {writer.stdout.readline().strip(), writer.stdout.readline().strip()}
-            writer.stdout.readline()
-            time.sleep(rng.uniform(0, 0.03))
-            writer.send_signal(signal.SIGKILL)
-        registry = Registry(path, read_only=True)
-        with registry.transaction(write=False):
-            assert known <= {each.name for _, each in records.select(registry, None, None)}
-    assert sqlite3.connect(path).execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-    assert not story(run(path, bursts(20, HONEST)))
+def test_one_receiver_does_not_evict_what_another_has_heard_since(path, receivers, monkeypatch):
+    one, two = receivers
+    one.judge(bursts(40, HONEST))
+    one.finish()
+    monkeypatch.setattr(roster, "MOST_IDENTITIES", 0)
+    two.finish()
+    assert listed(path)["ABC123"]["established"]
 
 
 @pytest.mark.parametrize(
@@ -286,15 +217,14 @@ def test_it_survives_being_killed_at_any_moment(path):
         (["forget"], "name the identities"),
         (["forget", "ABC123", "NOBODY"], "is not in"),
         (["list", "--setup", "9"], "no set-up"),
-        (["import", __file__], "not a whole registry export"),
+        (["import", __file__], "line 1: a registry export"),
         (["export", __file__], "exists"),
     ],
 )
-def test_a_wrong_command_is_one_line_and_changes_nothing(path, words, cause):
+def test_a_wrong_command_says_why_and_changes_nothing(path, words, cause):
     before = export_of(path)
-    result = cli("registry", *words, "--registry", path, text=True)
-    assert result.returncode
-    assert [cause in line for line in result.stderr.splitlines()] == [True]
+    with pytest.raises(SkyprintError, match=cause):
+        command(path, *words)
     assert export_of(path) == before
 
 

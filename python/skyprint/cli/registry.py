@@ -10,11 +10,13 @@ import typer
 
 from ..errors import SkyprintError
 from ..outputs.table import printable
-from ..times import format_time
+from ..replacing import replacing
+from ..times import format_time, from_unix
 
 if TYPE_CHECKING:
-    from ..verify.registry import Registry, Shelf
+    from ..verify.registry import Registry
     from ..verify.roster import Identity
+    from ..verify.shelves import Shelf
 
 registry = typer.Typer(
     help="Look at the stored fingerprints, and change them.",
@@ -34,29 +36,31 @@ Json = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 @registry.command("list")
 def list_identities(file: File = None, setup: SetupNumber = None, json: Json = False) -> None:
     """List the identities of each receiver set-up."""
-    last_shelf = None
-    for shelf, identity in _selected(file, None, setup):
-        summary = _summary(shelf, identity)
-        if json:
-            print(json_module.dumps(summary))
-            continue
-        if shelf is not last_shelf:
-            print("\n" * bool(last_shelf) + printable(f"Set-up {shelf.id}: {shelf.setup}"))
+    from ..verify.records import everything
+
+    contents = everything(_open(file, read_only=True), setup)
+    for index, shelf in enumerate(shelf for shelf in contents if contents[shelf]):
+        if not json:
+            print("\n" * bool(index) + printable(f"Set-up {shelf.id}: {shelf.setup}"))
             _print_row(("IDENTITY", "TRANSMITTERS", "VISITS", "BURSTS", "LAST HEARD", ""))
-        last_shelf = shelf
-        counts = (summary[key] for key in ("transmitters", "visits", "bursts"))
-        note = "another transmitter was heard" if summary["has_candidate"] else ""
-        _print_row((identity.name, *counts, (summary["last_heard"] or "")[:16], note))
+        for identity in sorted(contents[shelf], key=lambda each: each.name):
+            summary = _summary(shelf, identity)
+            if json:
+                print(json_module.dumps(summary))
+                continue
+            counts = (summary[key] for key in ("transmitters", "visits", "bursts"))
+            note = "another transmitter was heard" if summary["has_candidate"] else ""
+            _print_row((identity.name, *counts, (summary["last_heard"] or "")[:16], note))
 
 
 @registry.command()
 def show(name: Name, file: File = None, setup: SetupNumber = None, json: Json = False) -> None:
     """Show an identity's transmitters, beside the one behind its last alert."""
     from ..verify import reasons
-    from ..verify.records import space_of
+    from ..verify.records import named, space_of
     from ..verify.states import Stored
 
-    for shelf, identity in _selected(file, [name], setup):
+    for shelf, identity in named(_open(file, read_only=True), name, setup):
         traits = space_of(shelf).traits
         columns = {f"transmitter {n}": each for n, each in enumerate(identity.templates, 1)}
         if identity.candidate is not None:
@@ -115,16 +119,29 @@ def forget(
 def export(
     out: Annotated[str, typer.Argument(metavar="OUT", help="A new file, or -.")] = "-",
     file: File = None,
+    salvage: Annotated[
+        bool, typer.Option("--salvage", help="From a damaged registry: leave out what is damaged.")
+    ] = False,
 ) -> None:
     """Write the whole registry as JSON lines."""
-    from ..verify.records import exported
+    from ..verify.exports import lines_of
+    from ..verify.records import everything
 
-    lines = list(exported(_open(file, read_only=True)))
+    if out != "-" and Path(out).exists():
+        raise SkyprintError(f"{out} exists: name a new file")
+    opened = _open(file, read_only=True, checked=not salvage)
+    # All is read first, so that a slow reader of the lines does not hold the registry.
+    if salvage:
+        contents = opened.salvage()
+        _say(f"Salvaged: {sum(map(len, contents.values()))}")
+    else:
+        contents = everything(opened)
     if out == "-":
-        sys.stdout.writelines(lines)
-        return
-    with Path(out).open("x", encoding="utf-8") as target:
-        target.writelines(lines)
+        sys.stdout.buffer.writelines(lines_of(contents))
+        sys.stdout.flush()
+    else:
+        with replacing(Path(out)) as draft, draft.open("wb") as target:
+            target.writelines(lines_of(contents))
 
 
 @registry.command("import")
@@ -138,29 +155,23 @@ def import_export(
     ] = False,
 ) -> None:
     """Add the identities of an export."""
-    from ..verify.records import import_from
+    from ..verify import exports
 
-    taken, left = import_from(_open(file, create=True), source, replace)
+    contents = exports.read(source)
+    taken = exports.add(_open(file, create=True), contents, replace)
+    left = sum(map(len, contents.values())) - taken
     _say(
         f"Imported: {taken}"
         + (f"; here already and left, without --replace: {left}" if left else "")
     )
 
 
-def _open(file: Path | None, create: bool = False, read_only: bool = False) -> "Registry":
+def _open(
+    file: Path | None, create: bool = False, read_only: bool = False, checked: bool = True
+) -> "Registry":
     from ..verify.registry import Registry, default_path
 
-    return Registry(file or default_path(), create, read_only)
-
-
-def _selected(
-    file: Path | None, names: list[str] | None, setup: int | None
-) -> list[tuple["Shelf", "Identity"]]:
-    from ..verify.records import select
-
-    opened = _open(file, read_only=True)
-    with opened.transaction(write=False):
-        return sorted(select(opened, names, setup), key=lambda each: (each[0].id, each[1].name))
+    return Registry(file or default_path(), create, read_only, checked)
 
 
 def _summary(shelf: "Shelf", identity: "Identity") -> dict[str, Any]:
@@ -173,7 +184,7 @@ def _summary(shelf: "Shelf", identity: "Identity") -> dict[str, Any]:
         "has_candidate": identity.candidate is not None,
         "visits": identity.visits,
         "bursts": identity.bursts,
-        **{key: time and format_time((int(time), time % 1)) for key, time in heard.items()},
+        **{key: None if t is None else format_time(from_unix(t)) for key, t in heard.items()},
         "established": identity.established,
         "last_alert": identity.last_alert or None,
     }

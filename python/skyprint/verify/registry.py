@@ -1,245 +1,168 @@
-"""The SQLite file in which fingerprints outlive a run."""
+"""The tables in which fingerprints outlive a run."""
 
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import astuple, dataclass, fields
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple, fields
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..errors import SkyprintError
-from ..fingerprinting.traits import FingerprintSpace
+from .database import DamageError, Database
 from .priors import Array
 from .roster import Identity
+from .shelves import Setup as Setup
+from .shelves import Shelf, are_possible, identity_fault, shelf_fault, transmitters_of
 from .states import Stored
 
-VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"SKYP")
-_PATIENCE_S = 5.0
 _KEPT_EDITS = 200_000
-_VARIANCES = [Stored.UNCERTAINTY, Stored.SCATTER, Stored.ANCHOR_UNCERTAINTY]
+_ROWS_AT_ONCE = 1024
 
-_SCHEMA = (
-    """CREATE TABLE setups (
-        id INTEGER PRIMARY KEY, link TEXT NOT NULL, model_id TEXT NOT NULL, station TEXT NOT NULL,
-        radio TEXT NOT NULL, sample_rate INTEGER NOT NULL, channel INTEGER NOT NULL,
-        size INTEGER NOT NULL, response BLOB NOT NULL, drift BLOB NOT NULL,
-        UNIQUE (link, model_id, station, radio, sample_rate, channel))""",
-    """CREATE TABLE identities (
-        setup INTEGER NOT NULL REFERENCES setups, name TEXT NOT NULL, templates BLOB NOT NULL,
-        candidate BLOB, last_alert TEXT NOT NULL, last_used INTEGER NOT NULL,
-        visits INTEGER NOT NULL, bursts INTEGER NOT NULL, first_heard REAL, last_heard REAL,
-        established INTEGER NOT NULL, UNIQUE (setup, name))""",
-    # What an operator has changed, for the receivers that are running meanwhile.
-    """CREATE TABLE edits (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, setup INTEGER NOT NULL, name TEXT NOT NULL)""",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
-)
-_COLUMNS = [column.name for column in fields(Identity)]
+_SETUP_KEY = ", ".join(column.name for column in fields(Setup))
+_SETUP_COLUMNS = f"id, {_SETUP_KEY}, response, drift"
+_FIELDS = [column.name for column in fields(Identity)]
+_COLUMNS = ", ".join(_FIELDS)
+_PUT = f"""INSERT INTO identities (setup, {_COLUMNS}) VALUES (?{", ?" * len(_FIELDS)})
+    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIELDS[1:])}"""
+_after_arrays = attrgetter(*_FIELDS[3:])
 
 
 def default_path() -> Path:
     """A radio's registry. A service keeps it in its state directory."""
-    data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-    return Path(os.environ.get("STATE_DIRECTORY") or Path(data) / "skyprint") / "registry.sqlite"
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    folder = os.environ.get("STATE_DIRECTORY") or Path(os.path.expanduser(data), "skyprint")  # noqa: PTH111
+    return Path(folder, "registry.sqlite")
 
 
-@dataclass(frozen=True)
-class Setup:
-    """Fingerprints are compared only where all of these agree."""
-
-    link: str
-    model_id: str
-    station: str
-    radio: str
-    sample_rate: int
-    #: Of audio. -1 for IQ.
-    channel: int
-
-    def __str__(self) -> str:
-        parts = (
-            self.model_id,
-            self.station and f"station {self.station}",
-            self.radio,
-            f"{self.sample_rate} S/s",
-            f"channel {self.channel}" if self.channel >= 0 else "",
-        )
-        return ", ".join(filter(None, parts))
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """One set-up's part of a registry."""
-
-    id: int
-    setup: Setup
-    #: The number of traits.
-    size: int
-    response: Array
-    drift: Array
-
-    def fits(self, space: FingerprintSpace) -> bool:
-        traits, gauges = len(space.traits), len(space.gauges)
-        sizes = (self.size, np.size(self.drift), np.size(self.response))
-        return sizes == (traits, traits, (gauges + 1) * (gauges + traits))
-
-
-def is_sound(identity: Identity) -> bool:
-    """Whether a stored record is one that the detector could have made."""
-    candidates = [] if identity.candidate is None else [identity.candidate]
-    return 0 <= identity.last_used < max(len(identity.templates), 1) and all(
-        abs(template).max() < 1e6 and template[_VARIANCES].min() > 0
-        for template in identity.templates + candidates
-    )
-
-
-class Registry:
-    """Every change is one transaction, so a crash leaves the state before it or the one after."""
-
-    def __init__(self, path: Path | str, create: bool = True, read_only: bool = False) -> None:
-        self.path = Path(path).expanduser()
-        if self.path.is_dir():
-            raise SkyprintError(f"the registry {self.path} is a folder: name a file")
-        if create and not read_only:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        elif not self.path.exists():
-            raise SkyprintError(f"there is no registry at {self.path}")
-        with self._explained():
-            # A reader opens it for writing if it can, to undo what a crashed writer left half done.
-            self._db = sqlite3.connect(
-                self.path, _PATIENCE_S, isolation_level=None, check_same_thread=False
-            )
-            self._db.execute(f"PRAGMA query_only = {read_only}")
-        with self.transaction(write=not read_only):
-            self._check_format(read_only)
-
-    def _check_format(self, read_only: bool) -> None:
-        application, version, tables = (
-            self._db.execute(query).fetchone()[0]
-            for query in (
-                "PRAGMA application_id",
-                "PRAGMA user_version",
-                "SELECT count(*) FROM sqlite_master",
-            )
-        )
-        if not (application or tables):
-            if read_only:
-                raise SkyprintError(f"the registry {self.path} is empty")
-            for statement in _SCHEMA:
-                self._db.execute(statement)
-        elif application != _APPLICATION_ID:
-            raise SkyprintError(f"{self.path} is another program's database, not a registry")
-        elif version > VERSION:
-            raise SkyprintError(f"the registry {self.path} is from a later release: upgrade")
-        elif not read_only:
-            # Only a write shows that the file and its folder can be written to.
-            self._db.execute(f"PRAGMA user_version = {VERSION}")
-
-    def close(self) -> None:
-        self._db.close()
-
-    def set_patience(self, seconds: float = _PATIENCE_S) -> None:
-        """How long to wait while another process holds the file."""
-        self._db.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise SkyprintError(f"the registry {self.path}: {error}") from error
-
-    @contextmanager
-    def transaction(self, write: bool) -> Iterator[None]:
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield
-
-    # The rest are for use inside a transaction.
+class Registry(Database):
+    """Call its methods inside a transaction. What they return has been checked for damage."""
 
     def shelves(self) -> list[Shelf]:
-        return [
-            Shelf(number, Setup(*setup), size, self._floats(response), self._floats(drift))
-            for number, *setup, size, response, drift in self._db.execute("SELECT * FROM setups")
-        ]
+        rows = self._db.execute(f"SELECT {_SETUP_COLUMNS} FROM setups ORDER BY id")
+        return [self._shelf(row) for row in rows.fetchall()]
 
     def shelf_of(self, setup: Setup) -> Shelf | None:
-        return next((shelf for shelf in self.shelves() if shelf.setup == setup), None)
+        query = f"SELECT {_SETUP_COLUMNS} FROM setups WHERE ({_SETUP_KEY}) = (?, ?, ?, ?, ?, ?)"
+        row = self._db.execute(query, astuple(setup)).fetchone()
+        return self._shelf(row) if row else None
 
     def put_shelf(self, setup: Setup, response: Array, drift: Array) -> Shelf:
-        self._db.execute(
-            """INSERT INTO setups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT DO UPDATE SET response = excluded.response, drift = excluded.drift""",
-            (*astuple(setup), len(drift), _blob(response), _blob(drift)),
+        rows = self._db.execute(
+            f"""INSERT INTO setups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET response = excluded.response, drift = excluded.drift
+            RETURNING {_SETUP_COLUMNS}""",
+            (*astuple(setup), len(drift), _blob([response]), _blob([drift])),
         )
-        shelf = self.shelf_of(setup)
-        assert shelf
-        return shelf
+        return self._shelf(rows.fetchall()[0])
 
     def count(self, shelf: Shelf) -> int:
-        query = "SELECT count(*) FROM identities WHERE setup = ?"
-        return self._db.execute(query, (shelf.id,)).fetchone()[0]
+        return self._value("SELECT count(*) FROM identities WHERE setup = ?", shelf.id)
 
-    def identities(self, shelf: Shelf, name: str | None = None) -> list[Identity]:
+    def names(self, shelf: Shelf) -> set[str]:
+        query = "SELECT name FROM identities WHERE setup = ?"
+        return {name for (name,) in self._db.execute(query, (shelf.id,))}
+
+    def identities(self, shelf: Shelf) -> list[Identity]:
         """In the order of their enrolment."""
-        query = f"SELECT {', '.join(_COLUMNS)} FROM identities WHERE setup = ?"
-        if name is None:
-            rows = self._db.execute(query + " ORDER BY rowid", (shelf.id,))
-        else:
-            rows = self._db.execute(query + " AND name = ?", (shelf.id, name))
-        found = [Identity(*row) for row in rows]
-        for identity, templates, candidate in [(i, i.templates, i.candidate) for i in found]:
-            identity.templates = self._templates(templates, shelf.size)
-            identity.candidate = next(iter(self._templates(candidate, shelf.size)), None)
-            identity.established = bool(identity.established)
-        if not all(map(is_sound, found)):
-            raise self.damage()
+        # Without the subquery SQLite would sort the rows, templates and all.
+        query = f"""SELECT {_COLUMNS} FROM identities
+            WHERE rowid IN (SELECT rowid FROM identities WHERE setup = ?) ORDER BY rowid"""
+        cursor, found = self._db.execute(query, (shelf.id,)), []
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            found += self._identities(shelf, rows)
         return found
 
+    def find(self, shelf: Shelf, name: str) -> Identity | None:
+        query = f"SELECT {_COLUMNS} FROM identities WHERE setup = ? AND name = ?"
+        rows = self._db.execute(query, (shelf.id, name)).fetchall()
+        return next(iter(self._identities(shelf, rows)), None)
+
     def put(self, shelf: Shelf, identity: Identity) -> None:
-        row = {name: getattr(identity, name) for name in _COLUMNS}
-        row |= {
-            "templates": _blob(np.array(identity.templates)),
-            "candidate": _blob(identity.candidate),
-        }
-        self._db.execute(
-            f"""INSERT INTO identities (setup, {", ".join(row)}) VALUES (?{", ?" * len(row)})
-            ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in row)}""",
-            (shelf.id, *row.values()),
-        )
+        candidate = None if identity.candidate is None else _blob([identity.candidate])
+        arrays = _blob(identity.templates), candidate
+        self._db.execute(_PUT, (shelf.id, identity.name, *arrays, *_after_arrays(identity)))
 
     def delete(self, shelf: Shelf, name: str) -> None:
         self._db.execute("DELETE FROM identities WHERE setup = ? AND name = ?", (shelf.id, name))
 
-    def note_edit(self, shelf: Shelf, name: str) -> None:
-        added = self._db.execute("INSERT INTO edits VALUES (NULL, ?, ?)", (shelf.id, name))
-        self._db.execute("DELETE FROM edits WHERE id <= ? - ?", (added.lastrowid, _KEPT_EDITS))
+    def note_edits(self, shelf: Shelf, names: list[str]) -> None:
+        self._db.executemany(
+            "INSERT INTO edits VALUES (NULL, ?, ?)", ((shelf.id, name) for name in names)
+        )
+        self._db.execute("DELETE FROM edits WHERE id <= ? - ?", (self.last_edit(), _KEPT_EDITS))
 
     def last_edit(self) -> int:
-        return self._db.execute("SELECT coalesce(max(id), 0) FROM edits").fetchone()[0]
+        return self._value("SELECT coalesce(max(id), 0) FROM edits")
 
     def edited_since(self, shelf: Shelf, edit: int) -> list[str]:
         query = "SELECT DISTINCT name FROM edits WHERE setup = ? AND id > ?"
         return [name for (name,) in self._db.execute(query, (shelf.id, edit))]
 
-    def _floats(self, blob: object, multiple: int = 1) -> Array:
-        if isinstance(blob, bytes) and len(blob) % (8 * multiple) == 0:
-            values = np.frombuffer(blob, "<f8").astype(float)
-            if np.isfinite(values).all():
-                return values
-        raise self.damage()
+    def salvage(self) -> dict[Shelf, list[Identity]]:
+        """All that is sound, in a file that is not. Use no transaction: damage fails it."""
+        shelves: dict[object, Shelf] = {}
+        for row in self._readable("setups", _SETUP_COLUMNS):
+            with suppress(DamageError):
+                shelves[row[0]] = self._shelf(row)
+        saved: dict[Shelf, dict[str, Identity]] = {shelf: {} for shelf in shelves.values()}
+        for number, *row in self._readable("identities", f"setup, {_COLUMNS}"):
+            if shelf := shelves.get(number):
+                with suppress(DamageError):
+                    saved[shelf][row[0]] = self._identities(shelf, [row])[0]
+        return {shelf: list(identities.values()) for shelf, identities in saved.items()}
 
-    def damage(self) -> SkyprintError:
-        return SkyprintError(
-            f"the registry {self.path} is damaged: restore it, or import an export"
-        )
+    def _readable(self, table: str, columns: str) -> Iterator[Sequence[Any]]:
+        """A table's rows, stepping over what cannot be read with ever longer strides."""
+        query = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1"
+        after, stride = 0, 1
+        while after < 2**32:
+            with suppress(DamageError), self._explained():
+                row = self._db.execute(query, (after,)).fetchone()
+                if row is None:
+                    return
+                if after < row[0] < 2**32:
+                    after, stride = row[0], 1
+                    yield row[1:]
+                    continue
+            after, stride = after + stride, stride + 1 + stride // 8
 
-    def _templates(self, blob: object, size: int) -> list[Array]:
-        return list(self._floats(blob or b"", len(Stored) * size).reshape(-1, len(Stored), size))
+    def _shelf(self, row: Sequence[Any]) -> Shelf:
+        number, *setup, response, drift = row
+        try:
+            shelf = Shelf(number, Setup(*setup), _floats(response), _floats(drift))
+            fault = shelf_fault(shelf)
+        except (TypeError, ValueError):
+            fault = "arrays"
+        if fault:
+            raise DamageError(self.path, f"the {fault} of set-up {number}")
+        return shelf
+
+    def _identities(self, shelf: Shelf, rows: Sequence[Sequence[Any]]) -> list[Identity]:
+        found, shape = [], (len(Stored), shelf.size)
+        for name, templates, candidate, *others in rows:
+            identity = Identity(name, [], None, *others)
+            try:
+                identity.templates = list(_floats(templates).reshape(-1, *shape))
+                if candidate is not None:
+                    identity.candidate = _floats(candidate).reshape(shape)
+                fault = identity_fault(identity)
+            except (TypeError, ValueError):
+                fault = "fingerprint"
+            if fault:
+                raise DamageError(self.path, f"the {fault} of {name}")
+            identity.established = bool(identity.established)
+            found.append(identity)
+        if not are_possible([template for each in found for template in transmitters_of(each)]):
+            name = next(each.name for each in found if not are_possible(transmitters_of(each)))
+            raise DamageError(self.path, f"the fingerprint of {name}")
+        return found
 
 
-def _blob(values: Array | None) -> bytes | None:
-    return None if values is None else values.astype("<f8").tobytes()
+def _floats(blob: bytes) -> Array:
+    return np.frombuffer(blob, "<f8").astype(float)
+
+
+def _blob(arrays: list[Array]) -> bytes:
+    return np.array(arrays, "<f8").tobytes()
