@@ -24,9 +24,8 @@ parameters:
     label: Format
     dtype: enum
     default: '""'
-    options: ['""', '"cu8"', '"cs8"', '"cs16"', '"cf32"', '"wav-iq"']
-    option_labels: [From the file, cu8, cs8, cs16, cf32, WAV]
-    hide: ${ 'none' if kind == 'iq' else 'all' }
+    options: ['""', '"cu8"', '"cs8"', '"cs16"', '"cf32"', '"wav-iq"', '"s16"', '"f32"']
+    option_labels: [From the file, cu8, cs8, cs16, cf32, WAV IQ, s16 audio, f32 audio]
 -   id: sample_rate
     label: Sample Rate
     dtype: real
@@ -52,20 +51,22 @@ templates:
     make: |-
         skyprint.recording_source(
             source=${source},
-            format=${format if kind == 'iq' else '"wav-audio"'},
+            format=${format},
             sample_rate=${sample_rate},
             start_time=${start_time},
             audio_channels=${audio_channels if kind == 'audio' else 0},
         )
 
 documentation: |-
-    Plays raw IQ, WAV, SigMF or standard input, as fast as the flowgraph takes it.
+    Plays raw samples, WAV, SigMF, a File Meta Sink's file or a pipe, as fast as the flowgraph
+    takes it.
 
     Output: IQ, or one stream for each channel of audio, with rx_time, rx_rate and rx_freq tags.
     Full scale is 1.
 
     File: a path, or - for standard input.
-    Sample Rate: 0 takes it from the header. Raw files have none.
-    Start Time: ISO 8601. Empty takes it from the header, or else from the file's date.
+    Audio Channels: how many of the file's to play.
+    Sample Rate: 0 takes it from the header, or from the name that gqrx gave the file.
+    Start Time: ISO 8601. Empty takes it from the header, the name or the file's date.
 
 file_format: 1

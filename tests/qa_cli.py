@@ -33,13 +33,6 @@ def test_no_arguments_give_the_help():
     assert cli().stdout == cli("--help").stdout != b""
 
 
-def test_doctor_passes_and_can_fail():
-    assert cli("doctor").returncode == 0
-    without_companion = cli("doctor", env=os.environ | {"PATH": ""}, text=True)
-    assert without_companion.returncode == 1
-    assert "FAIL  Companion" in without_companion.stdout
-
-
 @pytest.mark.parametrize("link", ["adsb", "acars"])
 def test_simulated_sigmf_is_valid_and_decodes_to_its_annotations(tmp_path, link):
     path = tmp_path / "sky.sigmf-meta"

@@ -7,6 +7,8 @@ from .errors import SkyprintError
 
 RxTime = tuple[int, float]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Leaves any run room to end within the years that ISO 8601 can write.
+_LATEST_S = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH).total_seconds()
 
 
 def parse_time(text: str) -> RxTime:
@@ -16,14 +18,20 @@ def parse_time(text: str) -> RxTime:
     except ValueError:
         raise SkyprintError(f"{text!r} is not an ISO 8601 time like 2026-05-01T12:00:00Z") from None
     since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
-    if since_epoch.days < 0:
-        raise SkyprintError(f"{text!r} is before 1970")
+    if not 0 <= since_epoch.total_seconds() < _LATEST_S:
+        raise SkyprintError(f"{text!r} is not between the years 1970 and 9000")
     return since_epoch // timedelta(seconds=1), since_epoch.microseconds / 1e6
 
 
 def from_unix(seconds: float) -> RxTime:
     whole, fraction = divmod(max(seconds, 0), 1)
     return int(whole), fraction
+
+
+def later_by(time: RxTime, seconds: float) -> RxTime:
+    """Stops at either end of the range of times."""
+    whole, fraction = divmod(min(max(time[1] + seconds, -time[0]), _LATEST_S - time[0]), 1)
+    return time[0] + int(whole), fraction
 
 
 def format_time(rx_time: Sequence[float]) -> str:

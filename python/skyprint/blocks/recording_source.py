@@ -15,7 +15,7 @@ class recording_source(gr.hier_block2):
     """Plays raw IQ, WAV, SigMF or standard input (`-`), with time, rate and frequency tags.
 
     It has one complex output, or one float output for each channel of audio. Arguments that
-    are left empty come from the file. `audio_channels`, zero for IQ, is checked if given.
+    are left empty come from the file. `audio_channels` is zero for IQ, or how many to play.
     """
 
     def __init__(
@@ -29,12 +29,14 @@ class recording_source(gr.hier_block2):
         if format and format not in tuple(Format):
             raise SkyprintError(f"{format!r} is not a format: use {', '.join(Format)}")
         if not isinstance(source, Recording):
-            source = open_recording(
-                str(source), Format(format) if format else None, sample_rate, start_time
-            )
-        if audio_channels not in (None, source.audio_channels):
-            held = f"{source.audio_channels} channels of audio" if source.audio_channels else "IQ"
-            raise SkyprintError(f"the recording holds {held}: set the block's output to match")
+            holds = Format(format) if format else None
+            pair_holds = {None: None, 0: Format.WAV_IQ}.get(audio_channels, Format.WAV_AUDIO)
+            source = open_recording(str(source), holds, sample_rate, start_time, pair_holds)
+        if audio_channels is not None:
+            if audio_channels not in ([0] if source.is_iq else range(1, source.channels + 1)):
+                held = "IQ" if source.is_iq else f"audio in {source.channels} channel(s)"
+                raise SkyprintError(f"the recording holds {held}: set the block's output to match")
+            source.audio_channels = audio_channels
         self.recording = source
         self.sample_rate = source.sample_rate
         samples, tags = source.samples, stream_tags(source.captures, source.sample_rate)
@@ -47,10 +49,18 @@ class recording_source(gr.hier_block2):
 
         if isinstance(samples, RawSamples):
             with samples.file as file:
-                byte_count = -1 if samples.byte_count is None else samples.byte_count
-                self._reader = sample_reader(file.fileno(), samples.datatype, byte_count, tags)
+                self._reader = sample_reader(
+                    file.fileno(),
+                    ("c" if source.is_iq else "r") + samples.value_type,
+                    -1 if samples.byte_count is None else samples.byte_count,
+                    tags,
+                    1 if source.is_iq else source.channels,
+                    samples.headers,
+                )
         else:
-            self._reader = BlockSource("recording_source", samples.blocks, outputs, tags)
+            dtype = np.complex64 if source.is_iq else np.float32
+            rows = (block.view(dtype).T[: len(outputs)] for block in samples.blocks)
+            self._reader = BlockSource("recording_source", rows, outputs, tags)
         for port in range(len(outputs)):
             self.connect((self._reader, port), (self, port))
 
@@ -59,5 +69,5 @@ class recording_source(gr.hier_block2):
         self._reader.finish()
 
     def samples_played(self) -> int:
-        """Only while the flowgraph runs."""
+        """Only once the flowgraph has started."""
         return int(self._reader.nitems_written(0))

@@ -6,6 +6,7 @@ import typer
 
 from ..errors import SkyprintError
 from ..links import Link
+from ..recordings.formats import Format
 from . import options
 from .reception import Reception, with_reception
 
@@ -46,8 +47,8 @@ def acars(
     if is_radio(asked.source):
         source = open_radio(asked, *acars_band(center, channels_hz))
     else:
-        source = open_file(asked)
-    center_hz = center or source.frequency_hz or 0
+        source = open_file(asked, pair_holds=Format.WAV_IQ if center else None)
+    center_hz = source.frequency_hz = center or source.frequency_hz or 0
     if channels_hz and not center_hz and not source.audio_channels:
         raise SkyprintError("--channel needs --center, the frequency at the middle of the IQ")
     shared = monitor_options(asked, source)

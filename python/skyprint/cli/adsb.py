@@ -28,13 +28,13 @@ def adsb(
     from .receiving import monitor_options, receive
     from .sources import open_file, open_radio
 
-    if asked.holds == Format.WAV_AUDIO:
-        raise SkyprintError("ADS-B needs IQ, not audio")
     plan = plan_outputs(Link.ADSB, asked)
     if is_radio(asked.source):
         source = open_radio(asked, ADSB_HZ)
     else:
-        source = open_file(asked, wav_holds=Format.WAV_IQ)
+        source = open_file(asked, pair_holds=Format.WAV_IQ)
+    if source.audio_channels:
+        raise SkyprintError(f"ADS-B needs IQ, and {source.name} holds audio")
     shared = monitor_options(asked, source)
     monitor = adsb_monitor(source.sample_rate, lat, lon, decode_fields=plan.shows_fields, **shared)
     receive(asked, plan, source, monitor)

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import math
+import os
 import re
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from ..recordings.formats import Format
 
-_QUANTITY = re.compile(r"(.*?)\s*([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
+_QUANTITY = re.compile(r"([\d._e+-]+)\s*([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
 _PREFIXES = {"": "", "k": "e3", "m": "e6", "g": "e9"}
 
 
@@ -24,9 +25,14 @@ def quantity(text: str) -> float:
     return value
 
 
+def path(text: str) -> str:
+    """No shell expands `~` in a settings file. As a parser, this also lets in any name's bytes."""
+    return os.path.expanduser(text)  # noqa: PTH111
+
+
 SampleFormat = Annotated[
     Format | None,
-    typer.Option("--format", case_sensitive=False, help="Otherwise from the extension or header."),
+    typer.Option("--format", case_sensitive=False, help="Otherwise from the header or the name."),
 ]
 Rate = Annotated[
     float | None,

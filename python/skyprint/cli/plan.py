@@ -1,5 +1,6 @@
 """Decides where a run's results go, before anything is opened."""
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ from ..errors import SkyprintError
 from ..links import Link
 from ..outputs.formats import FORMATS, format_named
 from ..radios.tuning import is_radio
-from ..recordings.formats import STANDARD_STREAM, files_of
+from ..recordings.formats import STANDARD_STREAM, names_a_recording
+from . import options
 from .reception import Reception
 
 _DASHBOARD_PORTS = {Link.ADSB: "8090", Link.ACARS: "8091"}
@@ -39,7 +41,7 @@ class Plan:
 
 def plan_outputs(link: Link, asked: Reception) -> Plan:
     specs = dict.fromkeys([*(asked.output or []), *(["json:-"] if asked.json else [])])
-    outputs = [_output(link, spec, asked.source) for spec in specs]
+    outputs = [_output(link, spec) for spec in specs]
     dashboard_at = asked.dashboard_at or (_DASHBOARD_PORTS[link] if asked.dashboard else "")
     has_live_table = (
         (asked.realtime or is_radio(asked.source))
@@ -51,7 +53,7 @@ def plan_outputs(link: Link, asked: Reception) -> Plan:
     return Plan(link, outputs, dashboard_at, has_live_table)
 
 
-def _output(link: Link, spec: str, source: str) -> Output:
+def _output(link: Link, spec: str) -> Output:
     name, _, destination = spec.partition(":")
     if destination.startswith("//") and name not in FORMATS:
         raise SkyprintError(f"--output needs a format first, as in json:{name}://...")
@@ -59,11 +61,27 @@ def _output(link: Link, spec: str, source: str) -> Output:
         raise SkyprintError(f"the {name} format cannot carry {link} messages")
     if not destination:
         raise SkyprintError(f"--output needs FORMAT:TO, such as {name}:- or {name}:FILE")
-    if "://" not in destination and _is_part_of(Path(destination), source):
-        raise SkyprintError(f"{destination} is the recording itself, and is not written to")
-    return Output(name, destination)
+    return Output(name, options.path(destination))
 
 
-def _is_part_of(destination: Path, source: str) -> bool:
-    parts = [Path("/dev/stdin")] if source == STANDARD_STREAM else [Path(source), *files_of(source)]
-    return destination.is_file() and any(p.exists() and p.samefile(destination) for p in parts)
+def refuse_to_damage(plan: Plan, asked: Reception, recording: list[Path]) -> None:
+    """An output is added to the end of its file, which would spoil any that holds other data."""
+    kept = dict.fromkeys(recording, "the recording itself")
+    for named, what in ((asked.registry, "the registry"), (asked.model, "the model")):
+        kept |= {Path(named): what} if named else {}
+    for where in (each.destination for each in plan.outputs if "://" not in each.destination):
+        is_standard = where == STANDARD_STREAM
+        name, file = (
+            ("standard output", Path("/dev/stdout")) if is_standard else (where, Path(where))
+        )
+        for path, what in kept.items():
+            if _is_same_file(file, path):
+                raise SkyprintError(f"{name} is {what}, and is not written to")
+        if names_a_recording(where) and file.is_file() and file.stat().st_size:
+            raise SkyprintError(f"{name} is a recording, and is not written to")
+
+
+def _is_same_file(output: Path, other: Path) -> bool:
+    if output.exists() and other.exists():
+        return output.is_file() and output.samefile(other)
+    return os.path.realpath(output) == os.path.realpath(other)

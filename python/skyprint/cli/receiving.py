@@ -13,8 +13,9 @@ from gnuradio import gr
 from .. import _native
 from ..blocks.output_sink import output_sink
 from ..blocks.supervision import run
+from ..errors import SkyprintError
 from ..links import Link
-from .plan import Plan
+from .plan import Plan, refuse_to_damage
 from .progress import progress_bar
 from .reception import Reception
 from .service import StopSignal, has_logged_error, say, table_of
@@ -25,6 +26,7 @@ _CHECK_IN_RECORDING = {
     Link.ADSB: "check --rate and --format, that the tuning is 1090 MHz, and the antenna and gain",
     Link.ACARS: "check --rate, --format and --center, that the channel is in use, and the antenna",
 }
+_CHECK_IN_AUDIO = "check that the radio was in AM on a channel in use, and that this is not IQ"
 _CHECK_ON_RADIO = {
     Link.ADSB: "check the antenna and --gain, and --bias-tee if there is an amplifier",
     Link.ACARS: "check the antenna, --gain and --ppm, and that the channels are in use here",
@@ -99,6 +101,7 @@ class _Outputs:
 
 
 def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block2) -> None:
+    refuse_to_damage(plan, asked, source.paths)
     _native.take_over_log()
     flowgraph, outputs = gr.top_block(), _Outputs(asked, plan, source, monitor)
     source.connect(flowgraph, monitor, asked.realtime)
@@ -111,8 +114,7 @@ def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block
         nonlocal has_advised
         if not has_advised and not outputs.have_messages:
             has_advised = True
-            advice = _CHECK_ON_RADIO if source.is_radio else _CHECK_IN_RECORDING
-            say(f"nothing decoded: {advice[plan.link]}")
+            say(f"nothing decoded: {_what_to_check(plan.link, source)}")
 
     board = outputs.dashboard.board if outputs.dashboard and plan.has_live_table else None
     total = None if board else source.sample_count
@@ -145,6 +147,8 @@ def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block
         raise typer.Exit(1)
     is_service = source.sample_count is None
     if stop.number is None:
+        if not source.is_radio and not source.block.samples_played():
+            raise SkyprintError(f"cannot read {source.name}: it holds no samples")
         advise_if_silent()
         if plan.dashboard_at and not is_service:
             with stop:
@@ -152,6 +156,15 @@ def receive(asked: Reception, plan: Plan, source: Source, monitor: gr.hier_block
                 stop.wait(lambda: None)
             return
     raise typer.Exit(stop.exit_status(is_service))
+
+
+def _what_to_check(link: Link, source: Source) -> str:
+    if source.is_radio:
+        return _CHECK_ON_RADIO[link]
+    check = _CHECK_IN_AUDIO if source.audio_channels else _CHECK_IN_RECORDING[link]
+    kind = "audio" if source.audio_channels else "IQ"
+    tuning = f", on {source.frequency_hz / 1e6:.7g} MHz" if source.frequency_hz else ""
+    return f"{check}; it was read as {kind} at {source.sample_rate:,.0f} S/s{tuning}"
 
 
 def _close(sinks: list[output_sink], within_s: float) -> None:

@@ -21,11 +21,16 @@ def _value(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+def _path(metavar: str, text: str) -> Any:
+    return typer.Option(parser=options.path, metavar=metavar, help=text)
+
+
 @dataclass(frozen=True)
 class Reception:
     source: Annotated[
         str,
         typer.Argument(
+            parser=options.path,
             metavar="SOURCE",
             help="A recording, - for standard input, or a radio: rtlsdr, airspy, hackrf, "
             "a SoapySDR device string, or rtl_tcp://HOST[:PORT].",
@@ -46,7 +51,7 @@ class Reception:
     json: options.Json = False
     output: Annotated[
         list[str] | None,
-        _value(
+        _path(
             "FORMAT:TO",
             "FORMAT is table, json, alerts, station, avr, beast, sbs or acarsdec. TO is -, a file "
             "to add to, tcp://HOST:PORT, udp://HOST:PORT, listen://[HOST]:PORT or "
@@ -54,7 +59,7 @@ class Reception:
         ),
     ] = None
     spool: Annotated[
-        str | None, _value("DIR", "Keep undelivered alerts here. A radio has a default folder.")
+        str | None, _path("DIR", "Keep undelivered alerts here. A radio has a default folder.")
     ] = None
     station: Annotated[str, _value("NAME", "Put this name on every message.")] = ""
     dashboard: Annotated[
@@ -64,7 +69,7 @@ class Reception:
     decode_only: Annotated[bool, _flag("--decode-only", "Take no fingerprints.")] = False
     registry: Annotated[
         str | None,
-        _value("FILE", "Keep fingerprints here. A radio has a default; a recording stores none."),
+        _path("FILE", "Keep fingerprints here. A radio has a default; a recording stores none."),
     ] = None
     frozen: Annotated[bool, _flag("--frozen", "Judge by the registry, and learn nothing.")] = False
     closed_fleet: Annotated[
@@ -74,9 +79,9 @@ class Reception:
         float | None, _value("RATE", "To accept for each aircraft-hour. The default is 0.01.")
     ] = None
     model: Annotated[
-        str | None, _value("FILE", "A trained network in place of the built-in fingerprint.")
+        str | None, _path("FILE", "A trained network in place of the built-in fingerprint.")
     ] = None
-    record: Annotated[str | None, _value("DIR", "Save labelled bursts here.")] = None
+    record: Annotated[str | None, _path("DIR", "Save labelled bursts here.")] = None
 
 
 def with_reception(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,21 +1,14 @@
 """skyprint simulate"""
 
-import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..errors import SkyprintError
 from ..links import Link
-from ..recordings.formats import STANDARD_STREAM, Format, files_of, is_sigmf, raw_format_of
+from ..recordings.formats import Format, is_sigmf, raw_format_of
 from ..simulation.kinds import Attack, Filter
 from . import options
-from .progress import progress_bar
-
-if TYPE_CHECKING:
-    from ..simulation.receiver import Samples
-    from ..simulation.sky import Sky
 
 _LONGEST_S = 7 * 86400
 
@@ -25,6 +18,7 @@ def simulate(
     out: Annotated[
         str,
         typer.Argument(
+            parser=options.path,
             metavar="OUT",
             help="A file, or -. NAME.sigmf-meta also holds the truth about each burst.",
         ),
@@ -59,39 +53,19 @@ def simulate(
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
 ) -> None:
     """Write a recording of a simulated sky."""
-    from ..recordings.writing import write_samples
     from ..simulation.sky import Sky
-    from ..simulation.truth import write_sigmf_meta
+    from .simulating import write_sky
 
     if takeover is None and (shadow or attack != Attack.SDR):
         raise SkyprintError("--attack and --shadow need --takeover, which says when it starts")
-    scene = {"attack": attack, "shadow": shadow, "ghosts": ghosts, "day": day}
     holds = holds or _format_of(out)
-    if scanner and (link, holds) != (Link.ACARS, Format.WAV_AUDIO):
+    if link == Link.ADSB and holds.is_audio:
+        raise SkyprintError(f"ADS-B needs IQ, and {holds} is audio")
+    if scanner and not holds.is_audio:
         raise SkyprintError("--scanner is for acars with --format wav-audio")
+    scene = {"attack": attack, "shadow": shadow, "ghosts": ghosts, "day": day}
     scene |= {"filter": receiver_filter, "scanner": scanner}
-    sky = Sky.usual(link, duration, rate, aircraft, takeover, seed, **scene)
-    is_wav = holds in (Format.WAV_IQ, Format.WAV_AUDIO)
-    if is_wav and (out == STANDARD_STREAM or is_sigmf(out)):
-        raise SkyprintError("WAV needs a .wav file to write to")
-    if out == STANDARD_STREAM:
-        if sys.stdout.isatty():
-            raise SkyprintError("samples are not written to a terminal: pipe them, or name a file")
-        write_samples(sys.stdout.buffer, _with_progress(sky), holds, sky.sample_rate)
-        return
-
-    paths = files_of(out)
-    for path in paths:
-        if path.is_file() and not force:
-            raise SkyprintError(f"{path} exists: give --force to replace it")
-    with paths[0].open("wb") as file:
-        write_samples(file, _with_progress(sky), holds, sky.sample_rate)
-    if is_sigmf(out):
-        write_sigmf_meta(paths[1], sky, holds)
-    print(
-        f"Wrote {paths[-1]}: {duration:g} s of {holds} at {sky.sample_rate:.0f} S/s",
-        file=sys.stderr,
-    )
+    write_sky(Sky.usual(link, duration, rate, aircraft, takeover, seed, **scene), out, holds, force)
 
 
 def _format_of(out: str) -> Format:
@@ -101,12 +75,3 @@ def _format_of(out: str) -> Format:
     if named is None:
         raise SkyprintError(f"cannot tell the format for {out}: give --format {' | '.join(Format)}")
     return named
-
-
-def _with_progress(sky: "Sky") -> Iterator["Samples"]:
-    with progress_bar("Simulating", round(sky.duration_s * sky.sample_rate)) as show_progress:
-        done = 0
-        for block in sky.samples():
-            yield block
-            done += len(block)
-            show_progress(done)

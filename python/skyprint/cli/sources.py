@@ -1,6 +1,7 @@
 """Opens SOURCE, so that what follows need not care whether it is a radio or a recording."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from gnuradio import gr
@@ -9,7 +10,7 @@ from ..blocks.recording_source import recording_source
 from ..errors import SkyprintError
 from ..radios.tuning import USUAL_RATE
 from ..recordings.formats import Format
-from ..recordings.opening import open_recording
+from ..recordings.opening import name_of, open_recording
 from .reception import Reception
 from .service import say
 
@@ -20,12 +21,15 @@ _UNTHROTTLED = 1e12
 @dataclass
 class Source:
     block: Any
+    name: str
     frequency_hz: float | None
     audio_channels: int = 0
     #: None where the end is not known beforehand.
     sample_count: int | None = None
     #: Of a radio. Empty for a recording.
     setup: str = ""
+    #: The files of a recording.
+    paths: list[Path] = field(default_factory=list)
     _throttles: list[Any] = field(default_factory=list)
 
     @property
@@ -63,7 +67,7 @@ def open_radio(asked: Reception, frequency_hz: float, least_rate: float = USUAL_
     _refuse(unfit | {"--realtime": asked.realtime}, f"a recording, and {asked.source} is a radio")
     settings = asked.rate or 0, asked.gain or "", asked.ppm or 0, asked.bias_tee, least_rate
     block = radio_source(asked.source, frequency_hz, *settings)
-    return Source(block, frequency_hz, setup=block.radio.setup)
+    return Source(block, asked.source, frequency_hz, setup=block.radio.setup)
 
 
 def announce(source: Source) -> None:
@@ -71,15 +75,17 @@ def announce(source: Source) -> None:
     say(f"{radio.setup}, on {radio.tuning.frequency_hz / 1e6:.7g} MHz, gain {radio.opened.gain}")
 
 
-def open_file(asked: Reception, wav_holds: Format | None = None) -> Source:
-    recording = open_recording(asked.source, asked.holds, asked.rate, asked.start_time, wav_holds)
+def open_file(asked: Reception, pair_holds: Format | None) -> Source:
     unfit = {"--gain": asked.gain, "--ppm": asked.ppm, "--bias-tee": asked.bias_tee}
     _refuse(unfit, f"a radio, and {asked.source} is not one")
+    recording = open_recording(asked.source, asked.holds, asked.rate, asked.start_time, pair_holds)
     return Source(
         recording_source(recording),
+        name_of(asked.source),
         recording.frequency_hz,
         recording.audio_channels,
         recording.sample_count,
+        paths=recording.paths,
     )
 
 

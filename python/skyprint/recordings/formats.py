@@ -1,4 +1,4 @@
-"""The formats that a user can name, and the file names that imply them."""
+"""The formats that a user can name, and the extensions that imply them."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -11,29 +11,60 @@ class Format(StrEnum):
     CS8 = "cs8"
     CS16 = "cs16"
     CF32 = "cf32"
+    S16 = "s16"
+    F32 = "f32"
     WAV_IQ = "wav-iq"
     WAV_AUDIO = "wav-audio"
 
+    @property
+    def is_audio(self) -> bool:
+        return self in (Format.S16, Format.F32, Format.WAV_AUDIO)
+
 
 #: SigMF's names for the raw formats.
-DATATYPES = {Format.CU8: "cu8", Format.CS8: "ci8", Format.CS16: "ci16_le", Format.CF32: "cf32_le"}
-_RAW_SUFFIXES = {f".{raw}": raw for raw in DATATYPES} | {".cfile": Format.CF32}
+DATATYPES = {
+    Format.CU8: "cu8",
+    Format.CS8: "ci8",
+    Format.CS16: "ci16_le",
+    Format.CF32: "cf32_le",
+    Format.S16: "ri16_le",
+    Format.F32: "rf32_le",
+}
+# The others are those of GNU Radio and of UHD.
+_RAW_SUFFIXES = {f".{raw}": raw for raw in DATATYPES} | {
+    ".cfile": Format.CF32,
+    ".fc32": Format.CF32,
+    ".sc16": Format.CS16,
+    ".sc8": Format.CS8,
+}
+_SOUND_SUFFIXES = (".wav", ".w64", ".rf64", ".flac", ".ogg", ".mp3")
+META, DATA = ".sigmf-meta", ".sigmf-data"
+_ARCHIVE_SUFFIXES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
 
 def raw_format_of(path: str) -> Format | None:
     return _RAW_SUFFIXES.get(Path(path).suffix.lower())
 
 
-def is_sigmf(path: str) -> bool:
-    return Path(path).suffix.lower() in (".sigmf", ".sigmf-meta", ".sigmf-data")
-
-
-def files_of(path: str) -> list[Path]:
-    """The file with the samples, and for SigMF then the one with the metadata."""
-    if not is_sigmf(path):
-        return [Path(path)]
-    return [Path(path).with_suffix(suffix) for suffix in (".sigmf-data", ".sigmf-meta")]
-
-
 def is_sound(path: str) -> bool:
-    return Path(path).suffix.lower() in (".wav", ".w64", ".rf64", ".flac", ".ogg", ".mp3")
+    return path.lower().endswith(_SOUND_SUFFIXES)
+
+
+def is_sigmf(path: str) -> bool:
+    return Path(path).suffix.lower() in (META, DATA, ".sigmf")
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(_ARCHIVE_SUFFIXES)
+
+
+def names_a_recording(path: str) -> bool:
+    return bool(raw_format_of(path)) or is_sound(path) or is_sigmf(path) or is_archive(path)
+
+
+def partner(path: Path, suffix: str) -> Path:
+    """The file of a SigMF pair that has this suffix, in whichever case it exists."""
+    if path.suffix.lower() == suffix:
+        return path
+    lower, upper = path.with_suffix(suffix), path.with_suffix(suffix.upper())
+    return upper if upper.exists() and not lower.exists() else lower

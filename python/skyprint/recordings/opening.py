@@ -1,17 +1,34 @@
-"""Works out what a recording is from what the user said, its name and its header."""
+"""Works out what a recording is: from what the user said, then its header, then its name."""
 
 import math
 import os
-import stat
 from dataclasses import replace
-from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
 
 from ..errors import SkyprintError
-from ..times import from_unix, parse_time
-from .formats import DATATYPES, STANDARD_STREAM, Format, is_sigmf, is_sound, raw_format_of
-from .recording import RawSamples, Recording, bytes_per_sample
+from ..times import RxTime, later_by, parse_time
+from . import wav_reader
+from .formats import (
+    DATA,
+    DATATYPES,
+    META,
+    STANDARD_STREAM,
+    Format,
+    is_archive,
+    is_sigmf,
+    is_sound,
+    partner,
+    raw_format_of,
+)
+from .meta_sink_reader import open_meta_sink
+from .names import Named, read_name
+from .recording import Capture, RawSamples, Recording, bytes_per_value
+from .sigmf_files import SigmfFiles, is_dataset, open_archive, open_pair
+from .sigmf_reader import describe_sigmf
+from .stream import Stream
+
+_MOST_AUDIO_CHANNELS = 64
+_SOUND_SIGNATURES = (b"fLaC", b"OggS", b"ID3", b"riff.")
 
 
 def open_recording(
@@ -19,69 +36,140 @@ def open_recording(
     holds: Format | None = None,
     sample_rate: float | None = None,
     start_time: str | None = None,
-    wav_holds: Format | None = None,
+    pair_holds: Format | None = None,
 ) -> Recording:
-    """What is given overrides the header. `wav_holds` is for a WAV where `holds` is not given."""
-    name = "standard input" if path == STANDARD_STREAM else path
+    """`pair_holds` settles what two channels are, where nothing else does."""
+    start = parse_time(start_time) if start_time else None
+    named = read_name(Path(path).name)
     try:
-        file = FileIO(os.dup(0) if path == STANDARD_STREAM else path)
-        status = os.fstat(file.fileno())
-        is_file = stat.S_ISREG(status.st_mode)
-        size = status.st_size if is_file else None
-        if size == 0:
-            raise SkyprintError(f"{name} is empty")
-        recording = _open_by_kind(path, name, file, size, holds, wav_holds)
+        recording = _open_by_kind(path, holds, named)
+        if recording.sample_count == 0:
+            raise SkyprintError("it holds no samples")
+        _settle_channels(recording, holds, named, pair_holds)
+        rate = recording.sample_rate = sample_rate or recording.sample_rate or named.sample_rate
+        if not rate:
+            raise SkyprintError("it does not hold its sample rate: give it, as in --rate 2.4M")
+        if not 0 < rate < math.inf:
+            raise SkyprintError(f"{rate:g} is not a sample rate: give one, as in --rate 2.4M")
+        _settle_captures(recording, start, named)
     except OSError as error:
-        raise SkyprintError(f"cannot read {error.filename or name}: {error.strerror}") from error
-
-    rate = recording.sample_rate = sample_rate or recording.sample_rate
-    if not rate:
-        raise SkyprintError(f"{name} does not hold its sample rate: give it, as in --rate 2.4M")
-    if not 0 < rate < math.inf:
-        raise SkyprintError(f"{rate} is not a sample rate")
-
-    first = recording.captures[0]
-    if start_time:
-        recording.captures = [replace(capture, time=None) for capture in recording.captures]
-        recording.captures[0] = replace(first, time=parse_time(start_time))
-    elif first.time is None and is_file:
-        # A recorder last writes to its file at the end.
-        began = status.st_mtime - (recording.sample_count or 0) / rate
-        recording.captures[0] = replace(first, time=from_unix(began))
+        which = error.filename if isinstance(error.filename, str | Path) else name_of(path)
+        raise SkyprintError(f"cannot read {which}: {error.strerror or error}") from error
+    except SkyprintError as error:
+        raise SkyprintError(f"cannot read {name_of(path)}: {error}") from error
     return recording
 
 
-def _open_by_kind(
-    path: str,
-    name: str,
-    file: BinaryIO,
-    size: int | None,
-    holds: Format | None,
-    wav_holds: Format | None,
-) -> Recording:
-    # The readers are imported late, since each takes longer to load than a short file to decode.
-    is_bare_data = path.lower().endswith("-data") and not Path(path[:-4] + "meta").exists()
-    if is_sigmf(path) and not (is_bare_data and holds):
-        from .sigmf_reader import open_sigmf
+def name_of(path: str) -> str:
+    return "standard input" if path == STANDARD_STREAM else path
 
-        file.close()
-        recording = open_sigmf(path)
-        assert isinstance(recording.samples, RawSamples)
-        if holds and DATATYPES.get(holds) != recording.samples.datatype:
-            raise SkyprintError(
-                f"{name} says that it holds {recording.samples.datatype}, not {holds}"
-            )
-        return recording
 
-    holds = holds or raw_format_of(path)
+def _open_by_kind(path: str, holds: Format | None, named: Named) -> Recording:
+    if "\0" in path or not path:
+        raise SkyprintError("that is not the name of a file")
+    if path == STANDARD_STREAM:
+        if os.isatty(0):
+            raise SkyprintError("it is a terminal: pipe the samples in, or name a file")
+        stream, where = Stream(os.dup(0)), Path("/dev/stdin")
+    elif files := _find_sigmf(Path(path), holds):
+        return _agreeing(describe_sigmf(files), holds)
+    else:
+        stream, where = Stream(Path(path)), Path(path)
+    implied = raw_format_of(path) or (named.holds if named.holds in DATATYPES else None)
+    recording = _open_stream(stream, path, holds or implied)
+    recording.paths = [where]
+    return recording
+
+
+def _find_sigmf(path: Path, holds: Format | None) -> SigmfFiles | None:
+    if path.is_dir():
+        return None
+    if not path.exists():
+        # The two files of a recording are also known by the name that they share.
+        meta = partner(path, META) if is_sigmf(str(path)) else Path(f"{path}{META}")
+        return open_pair(meta) if meta.exists() else None
+    if path.is_file() and not path.stat().st_size:
+        return None
+    if is_archive(path.name):
+        return open_archive(path)
+    if is_sigmf(path.name):
+        is_bare = path.suffix.lower() == DATA and not partner(path, META).exists()
+        return None if is_bare and holds else open_pair(path)
+    return open_pair(path) if not holds and is_dataset(path) else None
+
+
+def _agreeing(recording: Recording, holds: Format | None) -> Recording:
+    assert isinstance(recording.samples, RawSamples)
+    datatype = ("c" if recording.is_iq else "r") + recording.samples.value_type
     if holds in DATATYPES:
-        datatype = DATATYPES[holds]
-        count = None if size is None else size // bytes_per_sample(datatype)
-        return Recording(RawSamples(file, datatype), 0, count)
+        agrees = DATATYPES[holds].removesuffix("_le") == datatype.removesuffix("_le")
+    else:
+        agrees = not (holds and recording.is_iq)
+    if not agrees:
+        raise SkyprintError(f"it says that it holds {datatype}, not {holds}: leave --format out")
+    return recording
 
-    has_wav_header = size is not None and os.pread(file.fileno(), 4, 8) == b"WAVE"
-    if holds or is_sound(path) or has_wav_header:
+
+def _open_stream(stream: Stream, path: str, holds: Format | None) -> Recording:
+    if stream.size == 0:
+        raise SkyprintError("it is empty")
+    if recording := open_meta_sink(stream):
+        return recording
+    if holds in DATATYPES:
+        channels, value_type = 1 if holds.is_audio else 2, DATATYPES[holds][1:]
+        count = stream.size and stream.size // (channels * bytes_per_value(value_type))
+        samples = RawSamples(stream.file, value_type)
+        return Recording(samples, channels, 0, count, is_iq=not holds.is_audio)
+
+    signature = stream.take(12)
+    if not signature:
+        raise SkyprintError("it is empty")
+    is_wav = wav_reader.SIGNATURE.match(signature)
+    if is_wav and (recording := wav_reader.open_wav(stream)):
+        return recording
+    if is_wav or holds or is_sound(path) or signature.startswith(_SOUND_SIGNATURES):
+        # Imported late, since FFmpeg takes longer to load than a short file to decode.
         from .sound_reader import open_sound
 
-        return open_sound(file, name, holds or wav_holds)
-    raise SkyprintError(f"cannot tell the format of {name}: give --format {' | '.join(Format)}")
+        return open_sound(stream)
+    raise SkyprintError(f"its format is unknown: give --format {' | '.join(Format)}")
+
+
+def _settle_channels(
+    recording: Recording, holds: Format | None, named: Named, pair_holds: Format | None
+) -> None:
+    channels, is_one_radio = recording.channels, named.holds == Format.WAV_AUDIO
+    if holds in (Format.WAV_IQ, Format.WAV_AUDIO):
+        recording.is_iq = holds == Format.WAV_IQ
+    elif recording.is_iq is None:
+        # Two channels with one frequency between them are I and Q.
+        pair_holds = (
+            named.holds or pair_holds or (Format.WAV_IQ if recording.frequency_hz else None)
+        )
+        recording.is_iq = channels == 2 and pair_holds != Format.WAV_AUDIO
+        if channels == 2 and not pair_holds:
+            raise SkyprintError(
+                "it has two channels: say whether they are I and Q (--format wav-iq) "
+                "or two radios' audio (--format wav-audio)"
+            )
+    if recording.is_iq and channels != 2:
+        raise SkyprintError(f"IQ needs two channels, and it has {channels}")
+    if channels > _MOST_AUDIO_CHANNELS:
+        raise SkyprintError(f"it has {channels} channels, and {_MOST_AUDIO_CHANNELS} is the most")
+    recording.audio_channels = 0 if recording.is_iq else 1 if is_one_radio else channels
+
+
+def _settle_captures(recording: Recording, start: RxTime | None, named: Named) -> None:
+    """Gives the first its time and frequency. Moving the start moves every later time with it."""
+    captures, rate = recording.captures, recording.sample_rate
+    timed = next((each for each in captures if each.time), Capture())
+    began = later_by(timed.time, -timed.first_sample / rate) if timed.time else None
+    if start and began:
+        shift_s = start[0] - began[0] + start[1] - began[1]
+        captures[:] = [replace(c, time=c.time and later_by(c.time, shift_s)) for c in captures]
+    began = start or began or named.time
+    if not began and recording.sample_count:
+        # A recorder last writes to its file at the end.
+        began = later_by((0, recording.paths[-1].stat().st_mtime), -recording.sample_count / rate)
+    hertz = recording.frequency_hz or named.frequency_hz
+    captures[0] = Capture(0, began, hertz)

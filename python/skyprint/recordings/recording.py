@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
 
 from ..times import RxTime
+
+MOST_CAPTURES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -20,40 +23,51 @@ class Capture:
 
 @dataclass(frozen=True)
 class RawSamples:
-    """Interleaved IQ from the file's present position on."""
+    """Interleaved values from the file's present position on."""
 
     file: BinaryIO
-    datatype: str
+    #: A SigMF data type less its first letter, such as `i16_le`.
+    value_type: str
+    #: Of samples alone. None reads to the end.
     byte_count: int | None = None
+    #: How many bytes to pass over before the sample with each index.
+    headers: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class DecodedSamples:
-    """Blocks with one row for each output: a complex one for IQ, or real ones for audio."""
+    """Blocks of float32, with one row for each sample."""
 
     blocks: Iterator[NDArray[Any]]
-    audio_channels: int = 0
 
 
 @dataclass
 class Recording:
     samples: RawSamples | DecodedSamples
+    #: How many values each sample has. I and Q count as two.
+    channels: int
     #: Zero only until `open_recording` has settled it.
     sample_rate: float
     #: None where the end is not known beforehand.
     sample_count: int | None
     captures: list[Capture] = field(default_factory=lambda: [Capture()])
-
-    @property
-    def audio_channels(self) -> int:
-        return self.samples.audio_channels if isinstance(self.samples, DecodedSamples) else 0
+    #: None where the file does not say, until `open_recording` has settled it.
+    is_iq: bool | None = None
+    #: How many of the channels are played as audio.
+    audio_channels: int = 0
+    #: The files that it is made of.
+    paths: list[Path] = field(default_factory=list)
 
     @property
     def frequency_hz(self) -> float | None:
-        """The centre frequency, if the recording names one and keeps to it."""
-        named = {capture.frequency_hz for capture in self.captures} - {None}
-        return named.pop() if len(named) == 1 else None
+        """The first centre frequency that it names."""
+        return next((each.frequency_hz for each in self.captures if each.frequency_hz), None)
 
 
-def bytes_per_sample(datatype: str) -> int:
-    return int(datatype[2:].partition("_")[0]) // 4
+def bytes_per_value(value_type: str) -> int:
+    return int(value_type[1:].partition("_")[0]) // 8
+
+
+def radio_frequency(hertz: float) -> float | None:
+    """Recorders write zero, or worse, for a frequency that they do not know."""
+    return hertz if 0 < hertz < 1e11 else None

@@ -1,67 +1,100 @@
-"""Opens SigMF recordings, named by either file or as an archive."""
+"""Turns SigMF metadata into a recording."""
 
-import warnings
-from pathlib import Path
-from tarfile import TarError
-
-import sigmf
-from sigmf.error import SigMFError
+import logging
+import re
+from typing import Any
 
 from ..errors import SkyprintError
-from ..times import parse_time
-from .recording import Capture, RawSamples, Recording, bytes_per_sample
+from ..times import RxTime, parse_time
+from .recording import (
+    MOST_CAPTURES,
+    Capture,
+    RawSamples,
+    Recording,
+    bytes_per_value,
+    radio_frequency,
+)
+from .sigmf_files import SigmfFiles
+
+_DATATYPE = re.compile(r"[cr]([iu](8|16|32)|f32|f64)(_[lb]e)?")
+_log = logging.getLogger(__name__)
 
 
-def open_sigmf(path: str) -> Recording:
+def describe_sigmf(files: SigmfFiles) -> Recording:
+    about = files.metadata["global"]
+    datatype = str(about.get("core:datatype")).lower()
+    if not _DATATYPE.fullmatch(datatype):
+        raise SkyprintError(f"its core:datatype, {datatype:.20}, is not one of SigMF's")
+    is_iq, channels = datatype.startswith("c"), _count(about, "core:num_channels") or 1
+    if is_iq and channels > 1:
+        raise SkyprintError("it holds more than one channel of IQ")
+    channels *= 2 if is_iq else 1
+    sample_bytes = channels * bytes_per_value(datatype[1:])
+
+    captures, headers = _read_captures(files.metadata)
+    byte_count = count = None
+    if files.size is not None:
+        stored = max(files.size - _count(about, "core:trailing_bytes"), 0)
+        byte_count = _bytes_of_samples(stored, headers, sample_bytes)
+        count = byte_count // sample_bytes
+    samples = RawSamples(files.data, datatype[1:], byte_count, headers)
+    rate = _number(about, "core:sample_rate")
+    return Recording(samples, channels, rate, count, captures, is_iq or None, paths=files.paths)
+
+
+def _read_captures(metadata: dict[str, Any]) -> tuple[list[Capture], dict[int, int]]:
+    """In order from the first sample, and the size of the header before any of them."""
+    entries = metadata.get("captures") or [{}]
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise SkyprintError("its captures are not a list of objects")
+    if len(entries) > MOST_CAPTURES:
+        raise SkyprintError(f"it has more than {MOST_CAPTURES:,} captures")
+    starts = [_count(entry, "core:sample_start") for entry in entries]
+    # The standard counts them from core:offset, but many writers count from the file's start.
+    offset = _count(metadata["global"], "core:offset")
+    offset *= min(starts) >= offset
+
+    captures: list[Capture] = [Capture()] if min(starts) > offset else []
+    headers: dict[int, int] = {}
+    untimed = 0
+    for start, entry in sorted(zip(starts, entries, strict=True), key=lambda pair: pair[0]):
+        time = _time(entry.get("core:datetime"))
+        untimed += bool(entry.get("core:datetime")) and not time
+        hertz = radio_frequency(_number(entry, "core:frequency"))
+        captures.append(Capture(start - offset, time, hertz))
+        if size := _count(entry, "core:header_bytes"):
+            headers[start - offset] = max(size, headers.get(start - offset, 0))
+    if untimed:
+        _log.warning("a core:datetime is not ISO 8601, and is passed over; --start-time gives one")
+    return captures, headers
+
+
+def _bytes_of_samples(stored: int, headers: dict[int, int], sample_bytes: int) -> int:
+    """The file may end anywhere, even inside a header."""
+    for index, size in headers.items():
+        stored -= min(size, max(stored - index * sample_bytes, 0))
+    return stored
+
+
+def _time(value: object) -> RxTime | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _describe(sigmf.fromfile(path, skip_checksum=True))
-    except (
-        SigMFError,
-        TarError,
-        SkyprintError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-    ) as error:
-        raise SkyprintError(f"cannot read {path} as SigMF: {error}") from error
+        # A common slip writes +00:00Z.
+        return parse_time(value.rstrip("Zz")) if isinstance(value, str) else None
+    except SkyprintError:
+        return None
 
 
-def _describe(handle: sigmf.SigMFFile) -> Recording:
-    about, captures = handle.get_global_info(), handle.get_captures()
-    datatype = about["core:datatype"]
-    if not datatype.startswith("c"):
-        raise SkyprintError(f"it holds real samples ({datatype}), not IQ")
-    if about.get("core:num_channels", 1) != 1:
-        raise SkyprintError("it holds more than one channel")
-    if any(capture.get("core:header_bytes") for capture in captures[1:]):
-        raise SkyprintError("it has headers between its captures")
-    if handle.data_file is None:
-        raise SkyprintError("its .sigmf-data file is missing, or is in a compressed archive")
+def _number(entry: dict[str, Any], key: str) -> float:
+    """Zero if it is absent."""
+    try:
+        return float(entry.get(key) or 0)
+    except (ValueError, TypeError, OverflowError):
+        raise SkyprintError(f"its {key} is not a number") from None
 
-    data = Path(handle.data_file)
-    first_byte = handle.data_offset or (captures[0].get("core:header_bytes", 0) if captures else 0)
-    byte_count = handle.data_size_bytes or (
-        data.stat().st_size - first_byte - about.get("core:trailing_bytes", 0)
-    )
-    file = data.open("rb", buffering=0)
-    file.seek(first_byte)
 
-    first_sample = about.get("core:offset", 0)
-    described = [
-        Capture(
-            max(capture["core:sample_start"] - first_sample, 0),
-            parse_time(capture["core:datetime"]) if "core:datetime" in capture else None,
-            float(capture.get("core:frequency") or 0) or None,
-        )
-        for capture in sorted(captures, key=lambda capture: capture["core:sample_start"])
-    ]
-    if not described or described[0].first_sample > 0:
-        described.insert(0, Capture())
-    return Recording(
-        RawSamples(file, datatype, byte_count),
-        float(about.get("core:sample_rate") or 0),
-        byte_count // bytes_per_sample(datatype),
-        described,
-    )
+def _count(entry: dict[str, Any], key: str) -> int:
+    value = _number(entry, key)
+    if not (0 <= value < 2**63 and value.is_integer()):
+        raise SkyprintError(f"its {key} is not a count")
+    # A float holds too few digits for an offset that counts from 1970.
+    return entry[key] if isinstance(entry.get(key), int) else int(value)

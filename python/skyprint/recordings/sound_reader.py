@@ -1,68 +1,57 @@
-"""Opens WAV and other sound files, as IQ or as audio."""
+"""Decodes FLAC, Ogg, MP3 and the other sound files whose samples are not stored plainly."""
 
+import logging
+import os
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
 from ..errors import SkyprintError
-from .formats import Format
 from .recording import DecodedSamples, Recording
+from .stream import Stream
 
-_OPTIONS = {
-    # Playlists and the like would make FFmpeg open whatever they name.
-    "format_whitelist": "wav,w64,flac,ogg,mp3",
-    "max_size": str(1 << 18),
-}
+# Playlists and the like would make FFmpeg open whatever they name.
+_OPTIONS = {"format_whitelist": "wav,w64,flac,ogg,mp3"}
+_log = logging.getLogger(__name__)
 
 
-def open_sound(file: BinaryIO, name: str, holds: Format | None) -> Recording:
+def open_sound(stream: Stream) -> Recording:
+    if stream.size is not None:
+        stream.file.seek(-len(stream.taken), os.SEEK_CUR)
+    source = stream if stream.size is None else stream.file
     try:
-        container = av.open(file, "r", container_options=_OPTIONS)
-        stream = container.streams.audio[0]
-    except (av.FFmpegError, IndexError) as error:
-        raise SkyprintError(f"cannot read {name}: it is not a WAV file, or is damaged") from error
-
-    channels = stream.channels
-    if holds is None and channels == 2:
-        raise SkyprintError(
-            f"{name} has two channels: say whether they are I and Q (--format wav-iq) "
-            "or two radios' audio (--format wav-audio)"
-        )
-    is_iq = holds == Format.WAV_IQ
-    if is_iq and channels != 2:
-        raise SkyprintError(f"IQ needs two channels, and {name} has {channels}")
-
-    samples = DecodedSamples(_blocks(container, channels, is_iq), 0 if is_iq else channels)
-    count = container.duration * stream.rate // av.time_base if container.duration else None
-    return Recording(samples, stream.rate, count)
+        container = av.open(source, "r", container_options=_OPTIONS, metadata_errors="replace")
+        sound = container.streams.audio[0].codec_context
+    except (av.FFmpegError, IndexError):
+        sound = None
+    if sound is None or not sound.channels:
+        raise SkyprintError("it is not a WAV, FLAC, Ogg or MP3 file, or is damaged")
+    count = max(container.duration or 0, 0) * sound.rate // av.time_base if stream.size else 0
+    blocks = _blocks(container, sound.channels)
+    return Recording(DecodedSamples(blocks), sound.channels, sound.rate, count or None)
 
 
-def _blocks(container: InputContainer, channels: int, is_iq: bool) -> Iterator[NDArray[Any]]:
-    with container:
-        for packet in container.demux(audio=0):
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError:
-                # What is left of a sample that the end of the file cut short.
-                if packet.size < 8 * channels:
-                    continue
-                raise
-            for frame in frames:
-                assert isinstance(frame, av.AudioFrame)
-                values = _full_scale_one(frame.to_ndarray())
-                columns = values.T if frame.format.is_planar else values.reshape(-1, channels)
-                yield (np.ascontiguousarray(columns).view(np.complex64) if is_iq else columns).T
+def _blocks(container: InputContainer, channels: int) -> Iterator[NDArray[Any]]:
+    to_floats = av.AudioResampler("flt")
+    try:
+        with container:
+            for frame in _frames(container):
+                for converted in to_floats.resample(frame):
+                    yield converted.to_ndarray().reshape(converted.samples, channels)
+    except (av.FFmpegError, ValueError) as error:
+        raise SkyprintError("the recording is damaged, or changes its format midway") from error
 
 
-def _full_scale_one(values: NDArray[Any]) -> NDArray[np.float32]:
-    floats = values.astype(np.float32)
-    if values.dtype.kind == "u":
-        floats -= 127.5
-        floats /= 127.5
-    elif values.dtype.kind == "i":
-        floats /= -np.iinfo(values.dtype).min
-    return floats
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    """A file that was cut short ends in a packet that cannot be decoded."""
+    lost = 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            lost += 1
+    if lost > 1:
+        _log.warning("%d damaged packets of the recording were left out", lost)

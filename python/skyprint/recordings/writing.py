@@ -1,39 +1,62 @@
-"""Writes IQ as a recording in any of the formats that are read."""
+"""Writes IQ as a recording in any of the formats that can be named. Audio is its envelope."""
 
-import wave
+import struct
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .formats import Format
+from ..errors import SkyprintError
+from .formats import DATATYPES, Format
 
-_INTEGERS = {Format.CU8: "u1", Format.CS8: "i1", Format.CS16: "<i2"}
+_DTYPES = {"u8": "u1", "i8": "i1", "i16_le": "<i2", "f32_le": "<f4"}
+_MOST_RIFF_BYTES = (1 << 32) - 1
 
 
-def encode(samples: NDArray[np.complex64], raw: Format) -> bytes:
+def encode(samples: NDArray[np.complex64], holds: Format) -> bytes:
     """Integer formats clip at full scale, as a converter does."""
-    return samples.tobytes() if raw == Format.CF32 else _quantise(samples.view(np.float32), raw)
+    values, dtype = np.abs(samples) if holds.is_audio else samples.view(np.float32), _dtype(holds)
+    if dtype.kind == "f":
+        return values.tobytes()
+    limits = np.iinfo(dtype)
+    codes = (values + 1) * 127.5 if dtype.kind == "u" else values * -limits.min
+    return np.clip(np.rint(codes), limits.min, limits.max).astype(dtype).tobytes()
+
+
+def bytes_per_sample(holds: Format) -> int:
+    return _dtype(holds).itemsize * (1 if holds.is_audio else 2)
 
 
 def write_samples(
-    file: BinaryIO, blocks: Iterable[NDArray[np.complex64]], holds: Format, sample_rate: float
+    file: BinaryIO,
+    blocks: Iterable[NDArray[np.complex64]],
+    holds: Format,
+    sample_rate: float,
+    count: int,
 ) -> None:
-    if holds not in (Format.WAV_IQ, Format.WAV_AUDIO):
-        file.writelines(encode(block, holds) for block in blocks)
-        return
-    with wave.open(file, "wb") as sound:
-        sound.setnchannels(2 if holds == Format.WAV_IQ else 1)
-        sound.setsampwidth(2)
-        sound.setframerate(sample_rate)
-        for block in blocks:
-            values = block.view(np.float32) if holds == Format.WAV_IQ else np.abs(block)
-            sound.writeframesraw(_quantise(values, Format.CS16))
+    """`count` is how many samples the blocks hold, so that `file` may be a pipe."""
+    if holds not in DATATYPES:
+        file.write(wav_header(holds, sample_rate, count))
+    for block in blocks:
+        file.write(encode(block, holds))
+    file.flush()
 
 
-def _quantise(values: NDArray[np.float32], raw: Format) -> bytes:
-    dtype = np.dtype(_INTEGERS[raw])
-    limits = np.iinfo(dtype)
-    codes = (values + 1) * 127.5 if raw == Format.CU8 else values * -limits.min
-    return np.clip(np.rint(codes), limits.min, limits.max).astype(dtype).tobytes()
+def wav_header(holds: Format, sample_rate: float, count: int) -> bytes:
+    """Past 4 GB it is RF64, which the `wave` module cannot write."""
+    rate, stride = int(sample_rate), bytes_per_sample(holds)
+    if rate != sample_rate:
+        raise SkyprintError(f"a WAV file cannot hold a rate of {sample_rate}: give a whole --rate")
+    layout = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, stride // 2, rate, rate * stride, stride, 16)
+    size = count * stride
+    if 36 + size < _MOST_RIFF_BYTES:
+        start = struct.pack("<4sI4s", b"RIFF", 36 + size, b"WAVE")
+        return start + layout + struct.pack("<4sI", b"data", size)
+    start = struct.pack("<4sI4s", b"RF64", _MOST_RIFF_BYTES, b"WAVE")
+    sizes = struct.pack("<4sIQQQI", b"ds64", 28, 72 + size, size, count, 0)
+    return start + sizes + layout + struct.pack("<4sI", b"data", _MOST_RIFF_BYTES)
+
+
+def _dtype(holds: Format) -> np.dtype[Any]:
+    return np.dtype(_DTYPES[DATATYPES.get(holds, DATATYPES[Format.CS16])[1:]])

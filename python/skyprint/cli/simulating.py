@@ -1,0 +1,88 @@
+"""Writes a simulated sky to a file, a SigMF pair or a pipe."""
+
+import shutil
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import typer
+
+from ..errors import SkyprintError
+from ..recordings.formats import DATA, DATATYPES, META, STANDARD_STREAM, Format, is_sigmf, partner
+from ..recordings.writing import bytes_per_sample, write_samples
+from ..replacing import replacing
+from ..simulation.receiver import Samples
+from ..simulation.sky import Sky
+from ..simulation.truth import write_sigmf_meta
+from .progress import progress_bar
+
+
+def write_sky(sky: Sky, out: str, holds: Format, force: bool) -> None:
+    if not _sample_count(sky):
+        raise SkyprintError(f"{sky.duration_s:g} s is shorter than one sample")
+    if out == STANDARD_STREAM or (Path(out).exists() and not Path(out).is_file()):
+        _write_stream(sky, out, holds)
+        return
+    if is_sigmf(out) and holds not in DATATYPES:
+        raise SkyprintError(f"SigMF holds {' | '.join(DATATYPES)}, not {holds}")
+    paths = [partner(Path(out), each) for each in (DATA, META)] if is_sigmf(out) else [Path(out)]
+    for path in paths:
+        if path.exists() and not force:
+            raise SkyprintError(f"{path} exists: give --force to replace it")
+
+    signal.signal(signal.SIGTERM, _leave)
+    # Nothing is replaced until both files of a pair are whole.
+    with ExitStack() as drafts:
+        data, *meta = [drafts.enter_context(replacing(path)) for path in paths]
+        size, free = _sample_count(sky) * bytes_per_sample(holds), shutil.disk_usage(data).free
+        if size > free:
+            raise SkyprintError(
+                f"cannot write {paths[0]}: it needs {size / 1e6:,.0f} MB and the disk has "
+                f"{free / 1e6:,.0f} free; give a shorter --duration"
+            )
+        with data.open("wb") as file:
+            _write(file, sky, holds)
+        for draft in meta:
+            write_sigmf_meta(draft, sky, holds)
+    what = f"{sky.duration_s:g} s of {holds} at {sky.sample_rate:.0f} S/s"
+    print(f"Wrote {paths[-1]}: {what}", file=sys.stderr)
+
+
+def _write_stream(sky: Sky, out: str, holds: Format) -> None:
+    is_standard = out == STANDARD_STREAM
+    try:
+        with open(1 if is_standard else out, "wb", closefd=not is_standard) as file:
+            if file.isatty():
+                raise SkyprintError(
+                    "samples are not written to a terminal: pipe them, or name a file"
+                )
+            _write(file, sky, holds)
+    except OSError as error:
+        name = "standard output" if is_standard else out
+        raise SkyprintError(f"cannot write to {name}: {error.strerror}") from error
+
+
+def _write(file: BinaryIO, sky: Sky, holds: Format) -> None:
+    count = _sample_count(sky)
+    with progress_bar("Simulating", count) as show_progress:
+
+        def blocks() -> Iterator[Samples]:
+            done = 0
+            for block in sky.samples():
+                yield block
+                done += len(block)
+                show_progress(done)
+
+        write_samples(file, blocks(), holds, sky.sample_rate, count)
+
+
+def _sample_count(sky: Sky) -> int:
+    return round(sky.duration_s * sky.sample_rate)
+
+
+def _leave(number: int, _: object) -> None:
+    """By an exception, so that the drafts are removed."""
+    raise typer.Exit(128 + number)

@@ -1,0 +1,44 @@
+"""A file or pipe whose header is read without taking any of the samples behind it."""
+
+import contextlib
+import fcntl
+import os
+import select
+import stat
+from io import FileIO
+from pathlib import Path
+
+_PIPE_BYTES = 1 << 20
+
+
+class Stream:
+    def __init__(self, source: Path | int) -> None:
+        self.file = FileIO(source)
+        status = os.fstat(self.file.fileno())
+        #: From where the file stood when it was opened. None for a pipe or a device.
+        self.size = status.st_size - self.file.tell() if stat.S_ISREG(status.st_mode) else None
+        #: All that `take` has given.
+        self.taken = bytearray()
+        if self.size is None:
+            # The usual 64 kB would wake the reader for each 3 ms of cf32.
+            with contextlib.suppress(OSError, AttributeError):
+                fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+    def take(self, count: int) -> bytes:
+        """Fewer only at the end."""
+        start = len(self.taken)
+        while (missing := start + count - len(self.taken)) and (more := self._next(missing)):
+            self.taken += more
+        return bytes(self.taken[start:])
+
+    def read(self, count: int) -> bytes:
+        """From the start again, for a decoder that reads the header itself."""
+        again = bytes(self.taken[:count])
+        del self.taken[:count]
+        return again or self._next(count)
+
+    def _next(self, most: int) -> bytes:
+        # A pipe may have been left non-blocking by the program that made it.
+        while (more := self.file.read(most)) is None:
+            select.select([self.file], [], [])
+        return more
