@@ -1,14 +1,16 @@
 """The `skyprint` command. Each command loads what it needs when it runs, so help is quick."""
 
 import contextlib
+import gc
 import os
 import sys
+import traceback
+from pathlib import Path
 from typing import NoReturn
 
 import typer
 
 from ..errors import SkyprintError
-from ..outputs.table import printable
 from .acars import acars
 from .adsb import adsb
 from .dashboard import dashboard
@@ -18,10 +20,11 @@ from .evaluate import evaluate
 from .grc import grc
 from .link import link
 from .registry import registry
+from .service import say
 from .simulate import simulate
 from .train import train
 
-_INTERRUPTED = 130
+_FAILED, _MISUSED, _OUR_FAULT, _INTERRUPTED = 1, 2, os.EX_SOFTWARE, 130
 
 app = typer.Typer(
     help="Receive ADS-B and ACARS, and learn when an identity is sent by the wrong transmitter.",
@@ -37,29 +40,44 @@ app.add_typer(registry, name="registry")
 
 
 def main() -> NoReturn:
-    # Our arrays are small, and a pool of idle threads costs more CPU than it saves.
-    for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-        os.environ.setdefault(pool, "1")
+    _prepare_process()
     try:
-        _exit(app(sys.argv[1:] or ["--help"], prog_name="skyprint", standalone_mode=False) or 0)
+        status = app(sys.argv[1:] or ["--help"], prog_name="skyprint", standalone_mode=False)
+        sys.stdout.flush()
+        _exit(status or 0)
     except (KeyboardInterrupt, typer.Abort):
         _exit(_INTERRUPTED)
     except typer.TyperException as error:
-        _fail(error.format_message(), 2)
-    except (SkyprintError, ValueError, OSError) as error:
-        _fail(str(error), 1)
+        _exit(_MISUSED, error.format_message())
+    except (SkyprintError, OSError) as error:
+        _exit(_FAILED, str(error))
     except ImportError as error:
-        _fail(f"{error}; `skyprint doctor` says what is missing", 1)
+        _exit(_FAILED, f"{error}; `skyprint doctor` says what is missing")
+    except MemoryError:
+        _exit(_FAILED, "there is not enough memory for this")
+    except Exception as error:
+        if sys.flags.dev_mode:
+            traceback.print_exc()
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        _exit(_OUR_FAULT, f"internal error: {error!r} at {where}; PYTHONDEVMODE=1 shows more")
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def _prepare_process() -> None:
+    # Our arrays are small, and a pool of idle threads costs more CPU than it saves.
+    for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(pool, "1")
+    # Imports make many objects and no garbage.
+    gc.set_threshold(50_000)
+    # The next file opened would take the place of a closed one, and be sent our output.
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
+
+
+def _exit(status: int, message: str = "") -> NoReturn:
     if message:
-        line = " ".join(message.split())
-        print(f"skyprint: {line if line.isprintable() else printable(line)}", file=sys.stderr)
-    _exit(status)
-
-
-def _exit(status: int) -> NoReturn:
+        say(" ".join(message.split()))
     # Tearing the interpreter down would wait for a block that is stuck on a pipe.
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import SkyprintError
+from . import options
 
 _LARGEST_BYTES = 1 << 20
 
@@ -31,7 +32,7 @@ def _load(context: typer.Context, path: str | None) -> None:
             typed = defaults[str(parameter.name)] = _as_typed(value, parameter)
             parameter.process_value(context, typed)
         except typer.BadParameter as error:
-            raise SkyprintError(f"{path}: {key}: {error.message}") from None
+            raise SkyprintError(f"{path}: {key:.60}: {error.message}") from None
     context.default_map = defaults
 
 
@@ -51,6 +52,8 @@ def _read(path: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = 'each line is like rate = "2.4M", with text in straight quotes'
         raise SkyprintError(f"{path} is not TOML: {error}; {hint}") from None
+    except (ValueError, RecursionError):
+        raise SkyprintError(f"{path} holds a number too long, or lists too deep, to read") from None
 
 
 def _why_unknown(name: str, value: object, known: list[str]) -> str:
@@ -58,7 +61,7 @@ def _why_unknown(name: str, value: object, known: list[str]) -> str:
 
     if isinstance(value, dict):
         return "the file has no [sections]: each command has a file of its own"
-    close = difflib.get_close_matches(name, known, 1)
+    close = difflib.get_close_matches(name[:60], known, 1)
     return f"did you mean {close[0]}?" if close else "this command has no such option"
 
 
@@ -70,6 +73,10 @@ def _as_typed(value: object, parameter: Any) -> str | list[str]:
             raise typer.BadParameter("it takes one value")
         if isinstance(each, bool) and not getattr(parameter, "is_flag", False):
             raise typer.BadParameter("it takes a value, not true or false")
+        if isinstance(each, int) and each.bit_length() > 64:
+            raise typer.BadParameter("the number is too large")
+        if isinstance(each, str) and "\0" in each:
+            raise typer.BadParameter("it holds a null character")
     words = [each.isoformat() if isinstance(each, date) else str(each) for each in values]
     return words if parameter.multiple else words[0]
 
@@ -77,6 +84,7 @@ def _as_typed(value: object, parameter: Any) -> str | list[str]:
 Config = Annotated[
     str | None,
     typer.Option(
+        parser=options.path,
         callback=_load,
         is_eager=True,
         metavar="FILE",
