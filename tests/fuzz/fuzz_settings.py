@@ -1,0 +1,55 @@
+"""A settings file, and through it the value of every option of `adsb` and `acars`."""
+
+from pathlib import Path
+
+import typer
+from gnuradio import skyprint
+from gnuradio.skyprint.cli import app
+from gnuradio.skyprint.cli.plan import plan_outputs, refuse_to_damage
+from gnuradio.skyprint.cli.reception import Reception
+from gnuradio.skyprint.links import Link
+from gnuradio.skyprint.radios.tuning import ADSB_HZ, Tuning, acars_band, is_radio
+from gnuradio.skyprint.times import format_time, parse_time
+
+COMMANDS = typer.main.get_command(app).commands
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SHARED = """source = "~/a.cu8"
+format = "cu8"
+rate = "2.4 MS/s"
+start-time = 2026-05-01T12:00:00.5+02:00
+gain = "LNA=32,VGA=20"
+ppm = -1.5
+bias_tee = true
+false-alarms = 1e-2
+registry = 'r.db'
+output = ["json:~/a.json", "table:-"]
+"""
+
+
+def seeds(folder):
+    return [
+        b"\0" + (EXAMPLES / "adsb.toml").read_bytes(),
+        b"\1" + (EXAMPLES / "acars.toml").read_bytes(),
+        f"\0{SHARED}lat = 50\nlon = '8.5'".encode(),
+        f"\1{SHARED}center = '131.2M'\nchannel = [131_550_000, '131725kHz']".encode(),
+    ]
+
+
+def read(data, folder):
+    link = Link.ACARS if data and data[0] % 2 else Link.ADSB
+    path = folder / "a.toml"
+    path.write_bytes(data[1:])
+    try:
+        values = COMMANDS[link].make_context(link, ["--config", str(path)]).params
+    except typer.TyperException as error:
+        raise skyprint.SkyprintError(error.format_message()) from error
+    own = {key: values.pop(key, None) for key in ("lat", "lon", "center", "channel")}
+    asked = Reception(**values)
+
+    # What the command does with them, short of opening anything.
+    refuse_to_damage(plan_outputs(link, asked), asked, [Path(asked.source)])
+    is_radio(asked.source)
+    if asked.start_time:
+        format_time(parse_time(asked.start_time))
+    hertz = acars_band(own["center"], own["channel"] or ())[0] if link == Link.ACARS else ADSB_HZ
+    Tuning(asked.source, link, hertz, asked.rate or 0, asked.gain or "", asked.ppm or 0)
