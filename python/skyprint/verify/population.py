@@ -187,8 +187,10 @@ class Population:
         alone = log_density(points - self._centre, self._anywhere + noise)
         # Each design is seeded by a transmitter that no earlier one explains, typical ones first.
         sample = slice(None, None, 1 + len(points) // 100)
-        near = 2 * self._priors.design_at(points[sample]) + noise[sample] + noise[:, np.newaxis]
-        fits = log_density(points[:, np.newaxis] - points[sample], near)
+        # Seed by seed: all at once takes 20 MB, which the allocator then keeps for good.
+        nears = 2 * self._priors.design_at(points[sample]) + noise[sample]
+        pairs = zip(points[sample], nears, strict=True)
+        fits = np.column_stack([log_density(points - seed, near + noise) for seed, near in pairs])
         best, seeds = alone, []
         for _ in range(_MOST_DESIGNS):
             gains = np.maximum(fits - best[:, np.newaxis], 0).sum(axis=0)

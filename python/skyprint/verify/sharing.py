@@ -20,6 +20,8 @@ _RETUNING_COST = 2.0
 _LEAST_LIKENESS = 2.0
 # One transmitter's tracks are not measured over quite the same time, nor with the same bits.
 _MISMATCH_SHARE = 0.004
+# All pairs at once would take 50 MB, which the allocator then keeps for good.
+_ROWS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,7 @@ def find_groups(priors: Priors, means: Array, noise: Array, threshold: float) ->
     noise = noise + _MISMATCH_SHARE * np.where(
         priors.is_crystal, priors.least_crystal_spread, priors.design
     )
-    shape = ~priors.is_crystal
-    values, spreads = means[:, shape].astype(np.float32), noise[:, shape].astype(np.float32)
-    apart = values[:, np.newaxis] - values
-    together = spreads[:, np.newaxis] + spreads
-    between = 2 * priors.design_at(means)[:, shape].astype(np.float32)
-    is_alike = (
-        log_density(apart, together) - log_density(apart, together + between) > _LEAST_LIKENESS
-    )
-    is_alike &= (apart * apart / together).mean(axis=2) < 3
-
+    is_alike = _alike(priors, means, noise)
     groups, is_free = [], np.ones(len(means), bool)
     for seed in np.argsort(-is_alike.sum(axis=1), kind="stable"):
         members = is_alike[seed] & is_free
@@ -62,6 +55,21 @@ def find_groups(priors: Priors, means: Array, noise: Array, threshold: float) ->
             groups.append(best)
             is_free[best.members] = False
     return groups
+
+
+def _alike(priors: Priors, means: Array, noise: Array) -> Array:
+    """For each pair of tracks, whether their shapes agree."""
+    shape = ~priors.is_crystal
+    values, spreads = means[:, shape].astype(np.float32), noise[:, shape].astype(np.float32)
+    between = 2 * priors.design_at(means)[:, shape].astype(np.float32)
+    is_alike = np.empty((len(means), len(means)), bool)
+    for first in range(0, len(means), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        apart = values[rows, np.newaxis] - values
+        together = spreads[rows, np.newaxis] + spreads
+        likeness = log_density(apart, together) - log_density(apart, together + between)
+        is_alike[rows] = (likeness > _LEAST_LIKENESS) & ((apart**2 / together).mean(axis=2) < 3)
+    return is_alike
 
 
 def _weigh(
