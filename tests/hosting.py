@@ -68,6 +68,10 @@ def children_of(process):
     return list(map(int, listing.stdout.split()))
 
 
+def resident_mb():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
 def parcel(kind, *items):
     return Parcel([str(item).encode() + b"\n" for item in items], [kind] * len(items))
 
@@ -169,6 +173,14 @@ class Running:
                 lines.append(line.rstrip("\n"))
 
 
+def dump1090(ports, *options):
+    """With only these of its ports open, such as {"bi": 30004}."""
+    ports = dict.fromkeys(("bi", "bo", "ri", "ro", "sbs"), 0) | ports
+    arguments = ["--net-only", "--net-bind-address", "127.0.0.1", "--quiet", *options]
+    arguments += [word for name, port in ports.items() for word in (f"--net-{name}-port", port)]
+    return Running(*arguments, command=[program("dump1090-mutability")])
+
+
 class Mosquitto:
     """A real broker, which forgets everything when it stops."""
 
@@ -186,3 +198,6 @@ class Mosquitto:
 
     def __exit__(self, *_):
         self._running.stop(signal.SIGKILL)
+
+    def send_signal(self, number):
+        self._running.process.send_signal(number)

@@ -15,7 +15,7 @@ from gnuradio.skyprint.outputs import acarsdec, mode_s
 from gnuradio.skyprint.simulation import mode_s_frames as frames
 from gnuradio.skyprint.simulation.channel import Transmission
 from gnuradio.skyprint.simulation.transponder import Transponder
-from hosting import Running, connect, free_port, program, sky_file, state_at, wait_for
+from hosting import Running, connect, dump1090, free_port, sky_file, state_at, wait_for
 
 SKY = ("adsb", 3, 8)
 DECODE = ("--rate", "2.4M", "--decode-only")
@@ -31,14 +31,11 @@ def read_beast(data):
 
 
 @pytest.fixture
-def dump1090(tmp_path):
+def fed(tmp_path):
     """Its Beast input port, and the SBS lines that it writes, split into fields."""
     beast_port, sbs_port, lines = free_port(), free_port(), []
-    ports = {"bi": beast_port, "sbs": sbs_port, "ri": 0, "ro": 0, "bo": 0}
-    arguments = ["--net-only", "--net-bind-address", "127.0.0.1", "--quiet"]
-    arguments += [word for name, port in ports.items() for word in (f"--net-{name}-port", port)]
-    arguments += ["--write-json", tmp_path, "--write-json-every", 0.1]
-    with Running(*arguments, command=[program("dump1090-mutability")]):
+    options = ("--write-json", tmp_path, "--write-json-every", 0.1)
+    with dump1090({"bi": beast_port, "sbs": sbs_port}, *options):
         stream = connect(sbs_port).makefile()
         split = (line.strip().split(",") for line in stream if line.strip())
         threading.Thread(target=lambda: [*map(lines.append, split)], daemon=True).start()
@@ -75,8 +72,8 @@ def test_beast_stamps_the_end_of_bit_56_and_gives_the_level(tmp_path):
     assert (long[1], short[1]) == pytest.approx((93, 46), rel=0.1)
 
 
-def test_dump1090_reports_the_aircraft_and_positions_that_we_do(dump1090, tmp_path):
-    port, _ = dump1090
+def test_dump1090_reports_the_aircraft_and_positions_that_we_do(fed, tmp_path):
+    port, _ = fed
     output = ("--output", f"beast:tcp://127.0.0.1:{port}")
     records = cli_json("adsb", sky_file(*SKY)[1], *DECODE, *output)
     ours = {r["identity"].lower(): (r["lat_deg"], r["lon_deg"]) for r in records if "lat_deg" in r}
@@ -90,8 +87,8 @@ def test_dump1090_reports_the_aircraft_and_positions_that_we_do(dump1090, tmp_pa
     wait_for(lambda: (tmp_path / "aircraft.json").exists() and theirs() == expected)
 
 
-def test_sbs_is_what_dump1090_writes_for_the_same_frames(dump1090):
-    port, theirs = dump1090
+def test_sbs_is_what_dump1090_writes_for_the_same_frames(fed):
+    port, theirs = fed
     address, code = 0x4840D6, frames.altitude_code(12000)
 
     def with_status(status, frame):

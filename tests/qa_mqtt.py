@@ -1,11 +1,18 @@
 """Stations and a dashboard, through a real mosquitto."""
 
 import json
+import signal
+import socket
 import subprocess
+import threading
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from gnuradio.skyprint import SkyprintError
+from gnuradio.skyprint.dashboard.board import Board
+from gnuradio.skyprint.dashboard.subscriber import Subscriber
+from gnuradio.skyprint.outputs import broker as brokers
 from gnuradio.skyprint.outputs.broker import Broker
 from gnuradio.skyprint.outputs.destinations import open_destination
 from gnuradio.skyprint.outputs.transport import Feed
@@ -93,6 +100,78 @@ def test_no_alert_is_lost_whenever_the_broker_dies(tmp_path):
     assert topics[-2:] == ("site/a/s/json", "site/a/s/health")
 
 
+def test_a_broker_that_stalls_is_given_up_and_loses_no_alert(tmp_path, monkeypatch):
+    monkeypatch.setattr(brokers, "_KEEPALIVE_S", 1)
+    with Mosquitto(tmp_path) as broker:
+        station = open_destination(broker.url, Feed(live=True))
+        wait_for(lambda: station.delivery().connections)
+        broker.send_signal(signal.SIGSTOP)
+        station.write(parcel("alert", alert(1)))
+        for _ in range(100):
+            station.write(parcel("message", *["x" * 1000] * 100))
+        wait_for(lambda: not station.delivery().connections)
+        assert station.delivery().waiting_alerts == 1
+        assert station.delivery().dropped_messages > 4000
+        broker.send_signal(signal.SIGCONT)
+        wait_for(lambda: station.delivery().waiting_alerts == 0)
+        station.close(0)
+
+
+def test_a_brokers_limits_are_kept_to_and_names_stay_one_level_of_a_topic(tmp_path):
+    limits = ("allow_anonymous true", "retain_available false", "max_packet_size 1000")
+    with Mosquitto(tmp_path, *limits) as broker, subscriber(broker) as reader:
+        station = open_destination(broker.url, Feed(station="a/+/#"))
+        wait_for(lambda: station.write(parcel("$a/#", "ready")) or reader.lines)
+        for kind in ("message", "alert"):
+            station.write(parcel(kind, "x" * 1000, kind))
+        wait_for(lambda: reader.lines[-1].endswith(" alert"))
+        wait_for(lambda: station.delivery() == (1, 1, 0, 1))
+        station.close()
+    assert [reader.lines[0], reader.lines[-2]] == [
+        "skyprint/a%2F%2B%2F%23/%24a%2F%23 ready",
+        "skyprint/a%2F%2B%2F%23/json message",
+    ]
+
+
+def test_a_dashboard_passes_over_malformed_and_huge_records_and_says_so(tmp_path, caplog):
+    junk = ["{", "[" * 5000, "7", '{"type":"alert"}', '{"type":"alert","link":"adsb","time":1}']
+    huge = json.dumps(json.loads(alert(2)) | {"reason": "x" * 2_000_000})
+    with Mosquitto(tmp_path) as broker:
+        board, station = Board(), open_destination(broker.url, Feed(station="odd"))
+        station.write(parcel("alert", *junk, '{"type":"of the future"}', huge, alert(1)))
+        station.close()
+        listening = Subscriber(Broker(broker.url), board)
+        wait_for(lambda: board.unreadable == len(junk) and board.snapshot()["alerts"])
+        listening.close()
+    assert [each["identities"] for each in board.snapshot()["alerts"]] == [["1"]]
+    assert caplog.text.count("a record from odd is passed over") == 3
+
+
+def test_a_server_that_is_no_broker_is_only_a_failed_connection():
+    rng = np.random.default_rng(1)
+    answers = [b"HTTP/1.1 400 Bad Request\r\n\r\n", b"\x20\x03\x00\x07\x00", b"\x30\x01\x00"]
+    answers += [bytes([kind << 4, 4]) + rng.bytes(4) for kind in range(16) for _ in range(3)]
+
+    def answer_each():
+        for answer in answers:
+            with server.accept()[0] as connection:
+                connection.recv(999)
+                connection.sendall(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=answer_each, daemon=True).start()
+        for _ in answers:
+            with pytest.raises(ConnectionError):
+                brokers.Connection(Broker(f"mqtt://127.0.0.1:{server.getsockname()[1]}"))
+
+
+def test_a_path_in_an_option_is_not_taken_for_a_password(tmp_path):
+    secret = tmp_path / "a:b+c@adsb.service"
+    secret.write_text("sesame\n")
+    broker = Broker(f"MQTT://me@home@127.0.0.1:1?password-file={secret}")
+    assert (broker.user, broker.password) == ("me@home", "sesame")
+
+
 def test_tls_and_passwords(tmp_path, monkeypatch, caplog):
     certificate, key, users, secret = (
         tmp_path / name for name in ("crt", "key", "users", "secret")
@@ -134,6 +213,12 @@ def test_tls_and_passwords(tmp_path, monkeypatch, caplog):
         ("mqtt://pi:sesame@127.0.0.1", "SKYPRINT_MQTT_PASSWORD"),
         ("mqtt://pi:se/sa#me@127.0.0.1", "SKYPRINT_MQTT_PASSWORD"),
         ("mqtt://pi@127.0.0.1?password=sesame", "SKYPRINT_MQTT_PASSWORD"),
+        ("mqtt://me@home:sesame@127.0.0.1", "SKYPRINT_MQTT_PASSWORD"),
+        ("pi:sesame@127.0.0.1", "SKYPRINT_MQTT_PASSWORD"),
+        ("mqtt://pi@127.0.0.1?password-file=/dev/zero", "one line"),
+        ("mqtts://127.0.0.1?key=file", "needs its certificate"),
+        ("mqtt://[::1", "HOST:PORT"),
+        ("mqtt://127.0.0.1/%01", "printable"),
         ("mqtt://127.0.0.1?ca=file", "not ca"),
         ("mqtts://127.0.0.1?ca=/no/file", "cannot load /no/file"),
         ("mqtt://pi@127.0.0.1?password-file=/no/file", "cannot read the password"),

@@ -84,15 +84,18 @@ def test_only_a_live_source_lets_messages_go_stale(monkeypatch):
 
 def test_the_spool_is_bounded_and_outlasts_the_process(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "MOST_ALERTS", 3)
-    first = Spool(tmp_path)
+    first = Spool(tmp_path / "s")
     for number in range(5):
         first.add("alert", bytes([number]))
+    first.store()
     first.confirm(first.take(2)[0])
+    first.close()
     assert first.lost == 2
-    assert [alert.data for alert in Spool(tmp_path).take(9)] == [b"\3", b"\4"]
+    assert [alert.data for alert in Spool(tmp_path / "s").take(9)] == [b"\3", b"\4"]
 
 
-def test_a_tcp_client_waits_for_its_server_and_comes_back(opened):
+def test_a_tcp_client_waits_for_its_server_and_comes_back(opened, monkeypatch):
+    monkeypatch.setattr(sockets, "_PROXY_HANGS_UP_WITHIN_S", 0)
     port = free_port()
     client = opened(f"tcp://127.0.0.1:{port}")
     for name in ("before the server starts", "while it restarts"):
@@ -133,8 +136,7 @@ def test_a_stuck_client_holds_up_no_one_and_still_gets_every_alert(opened, live)
     assert [next(late) for _ in range(100)] == [f"{number}\n" for number in range(100)]
 
 
-def test_a_recording_loses_nothing_to_a_reader_that_is_merely_slower(monkeypatch):
-    monkeypatch.setattr(outbox, "_PATIENCE_S", 60)
+def test_a_recording_loses_nothing_to_a_server_that_pauses():
     with socket.create_server(("127.0.0.1", 0)) as server:
         client = open_destination(f"tcp://127.0.0.1:{server.getsockname()[1]}", Feed())
 
@@ -143,9 +145,10 @@ def test_a_recording_loses_nothing_to_a_reader_that_is_merely_slower(monkeypatch
                 client.write(parcel("message", *[FILLER] * 100))
             client.close()
 
+        wait_for(lambda: client.delivery().connections)
         threading.Thread(target=play).start()
         connection, _ = server.accept()
-        time.sleep(0.2)
+        time.sleep(1.3 * outbox._PATIENCE_S)
         assert len(connection.makefile().readlines()) == 10_000
 
 
@@ -194,10 +197,65 @@ def test_a_listener_is_on_loopback_unless_told_otherwise(opened, where):
         opened(where.format(port))
 
 
+@pytest.mark.parametrize(
+    "where", ["30005", ":30005", "127.0.0.1:30004", "tcp:pi:1", "mqtt:/pi", "tcp://me:sesame@pi:1"]
+)
+def test_a_mistyped_address_does_not_become_a_file(tmp_path, monkeypatch, where):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SkyprintError, match="HOST:PORT") as refusal:
+        open_destination(where, Feed())
+    assert ([*tmp_path.iterdir()], "sesame" in str(refusal.value)) == ([], False)
+
+
+def test_a_recording_that_reaches_no_one_fails(monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_AT_END_S", 0)
+    client = open_destination(f"tcp://127.0.0.1:{free_port()}", Feed())
+    client.write(parcel("message", 1))
+    wait_for(lambda: client._problem)
+    with pytest.raises(SkyprintError, match=r"nothing was delivered to tcp.*refused"):
+        client.close()
+
+
+def test_an_alert_is_not_lost_to_a_proxy_whose_server_is_down(opened, monkeypatch):
+    monkeypatch.setattr(sockets, "_PROXY_HANGS_UP_WITHIN_S", 60)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(60)
+        opened(f"tcp://127.0.0.1:{proxy.getsockname()[1]}").write(parcel("alert", "kept"))
+        for _ in range(2):
+            with proxy.accept()[0] as connection:
+                connection.settimeout(60)
+                assert connection.recv(99) == b"kept\n"
+                time.sleep(0.1)
+
+
+def test_what_fits_no_datagram_is_counted_and_holds_nothing_up(opened):
+    with socket.socket(type=socket.SOCK_DGRAM) as reader:
+        reader.bind(("127.0.0.1", 0))
+        reader.settimeout(60)
+        sender = opened(f"udp://127.0.0.1:{reader.getsockname()[1]}")
+        for kind in ("message", "alert"):
+            sender.write(parcel(kind, 70 * FILLER, kind))
+        assert [reader.recv(99) for _ in range(2)] == [b"message\n", b"alert\n"]
+    wait_for(lambda: sender.delivery() == (1, 1, 0, 1))
+
+
 def test_addresses():
     assert parse_address("0.0.0.0:80") == ("0.0.0.0", 80)
     assert str(parse_address("[::1]:80")) == "[::1]:80"
     assert parse_address("pi.local", 1234) == ("pi.local", 1234)
-    for text in ("", "pi", "pi:0", "pi:65536", "pi:http", "[::1", "pi:1/a", "me@pi:1", "a..b:1"):
+    for text in (
+        "",
+        "pi",
+        "pi:0",
+        "pi:65536",
+        "pi:http",
+        "[::1",
+        "pi:1/a",
+        "me@pi:1",
+        "a..b:1",
+        "a\0:1",
+        "a b:1",
+        "pi:1#2",
+    ):
         with pytest.raises(SkyprintError, match="HOST:PORT"):
             parse_address(text)

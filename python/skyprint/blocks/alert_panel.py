@@ -44,5 +44,5 @@ class alert_panel(PduBlock):
             if record.get("type") in ALERT_KINDS:
                 clock = (timed(record)["time"] or "")[11:19]
                 heading = headline(record)
-                line = f"{clock}  {heading} ({record['kind']})  {record['reason']}"
+                line = f"{clock}  {heading} ({record.get('kind')})  {record.get('reason')}"
                 self.widget.raised.emit(printable(line), _COLOURS.get(heading, ""))

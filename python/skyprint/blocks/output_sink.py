@@ -1,15 +1,19 @@
 """The block that writes messages and alerts out."""
 
 import atexit
+import logging
 import math
+from functools import partial
 from itertools import compress
-from pathlib import Path
 
 from .._native import PduBatch
+from ..errors import SkyprintError
 from ..outputs.destinations import open_destination
+from ..outputs.files import user_path
 from ..outputs.formats import format_named
 from ..outputs.outbox import Parcel
-from ..outputs.transport import Feed
+from ..outputs.transport import Feed, Transport
+from .gathering import let_more_gather
 from .pdu_block import PduBlock
 
 _FLUSH_AT_EXIT_S = 1.0
@@ -33,24 +37,34 @@ class output_sink(PduBlock):
     ) -> None:
         super().__init__("output_sink", outputs=())
         chosen = format_named(format)
-        self._render = chosen.render
-        folder = Path(spool) if spool else None
-        feed = Feed(format, chosen.heading, chosen.heartbeat, live, station, folder)
+        self._render, self._live = chosen.render, live
+        folder = user_path(spool) if spool else None
+        feed = Feed(format, chosen.heading, chosen.heartbeat, live, station, folder, chosen.is_text)
         self.transport = open_destination(destination, feed)
         self.format_name = format
         #: How many PDUs have reached it.
         self.count = 0
         # A flowgraph may stop and start again, so the transport outlives `stop`.
-        atexit.register(self.transport.close, _FLUSH_AT_EXIT_S)
+        self._at_exit = atexit.register(partial(_close_at_exit, self.transport))
 
     def process(self, batch: PduBatch) -> None:
+        self.transport.check()
         items = self._render(batch)
         if any(items):
             kinds = list(compress(batch.column("type"), items))
             self.transport.write(Parcel(list(filter(None, items)), kinds))
         self.count += len(batch)
+        if self._live:
+            let_more_gather(batch)
 
     def close(self, within_s: float = math.inf) -> None:
         """After the flowgraph has ended: delivers what is queued, and lets the address go."""
-        atexit.unregister(self.transport.close)
+        atexit.unregister(self._at_exit)
         self.transport.close(within_s)
+
+
+def _close_at_exit(transport: Transport) -> None:
+    try:
+        transport.close(_FLUSH_AT_EXIT_S)
+    except SkyprintError as error:
+        logging.getLogger("skyprint").error("%s", error)

@@ -1,6 +1,7 @@
 """skyprint dashboard"""
 
 import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -32,7 +33,9 @@ def dashboard(
     board, stations = Board(), Broker(broker)
     with StopSignal() as stop:
         say(f"the dashboard is at {DashboardServer(board, parse_address(dashboard_at)).url}")
-        Subscriber(stations, board)
-        with table_of(board if sys.stdout.isatty() else None) as draw:
+        with (
+            closing(Subscriber(stations, board)),
+            table_of(board if sys.stdout.isatty() else None) as draw,
+        ):
             stop.wait(draw)
     raise typer.Exit(stop.exit_status(is_service=True))

@@ -1,22 +1,20 @@
 """Feeds a board with what stations publish to a broker."""
 
 import contextlib
-import json
 import logging
 import threading
-import time
 from urllib.parse import unquote
 
-from paho.mqtt.client import Client, MQTTMessage
+import orjson
+from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from ..outputs.broker import Broker, service
+from ..outputs.broker import Broker, Connection
 from ..outputs.formats import STATION_KINDS
 from ..outputs.transport import cause_of
 from .board import Board
 
 _RETRY_S = 1.0
-_LONGEST_PAYLOAD = 1 << 16
 _log = logging.getLogger("skyprint")
 
 
@@ -26,34 +24,34 @@ class Subscriber:
         self._refusal = ""
         board.problem = f"{broker.name}: connecting"
         self._has_failed = False
+        self._closed = threading.Event()
         threading.Thread(target=self._keep_listening, daemon=True).start()
 
+    def close(self) -> None:
+        self._closed.set()
+
     def _keep_listening(self) -> None:
-        while True:
+        while not self._closed.is_set():
             try:
                 self._listen()
             except OSError as error:
                 problem = f"{self._broker.name}: {cause_of(error)}"
-                if problem != self._board.problem:
+                if problem != self._board.problem and not self._closed.is_set():
                     _log.warning("%s; trying again", problem)
                 self._board.problem, self._has_failed = problem, True
-            time.sleep(_RETRY_S)
+            self._closed.wait(_RETRY_S)
 
     def _listen(self) -> None:
         self._refusal = ""
-        client = self._broker.connect(self._prepare)
-        try:
-            kinds = ("json", *STATION_KINDS)
+        with contextlib.closing(Connection(self._broker)) as connection:
+            client, kinds = connection.client, ("json", *STATION_KINDS)
+            client.on_message = lambda _client, _data, message: self._on_message(message)
+            client.on_subscribe = lambda _client, _data, _id, reasons, _: self._on_answer(reasons)
             client.subscribe([(f"{self._broker.prefix}/+/{kind}/#", 1) for kind in kinds])
-            while not self._refusal:
-                service(client, 1.0)
-        finally:
-            client.disconnect()
-        raise ConnectionError(f"the broker refuses the subscription: {self._refusal}")
-
-    def _prepare(self, client: Client) -> None:
-        client.on_message = lambda _client, _data, message: self._on_message(message)
-        client.on_subscribe = lambda _client, _data, _mid, reasons, _more: self._on_answer(reasons)
+            while not self._closed.is_set():
+                connection.service(1.0)
+                if self._refusal:
+                    raise ConnectionError(f"the broker refuses the subscription: {self._refusal}")
 
     def _on_answer(self, reasons: list[ReasonCode]) -> None:
         self._refusal = next((str(reason) for reason in reasons if reason.is_failure), "")
@@ -63,11 +61,23 @@ class Subscriber:
                 _log.warning("%s: connected", self._broker.name)
 
     def _on_message(self, message: MQTTMessage) -> None:
-        if len(message.payload) > _LONGEST_PAYLOAD:
+        # An empty one clears what a broker has retained.
+        if not message.payload:
             return
-        with contextlib.suppress(ValueError, RecursionError):
-            station = unquote(message.topic[len(self._broker.prefix) + 1 :].partition("/")[0])
-            record = json.loads(message.payload)
-            # A broker's access rules cover topics, so the topic says who is speaking.
-            if isinstance(record, dict):
-                self._board.take([record | {"station": station}])
+        # A broker's access rules cover topics, so the topic says who is speaking.
+        station = unquote(message.topic[len(self._broker.prefix) + 1 :].partition("/")[0])
+        if fault := take_published(self._board, station, bytes(message.payload)):
+            count = self._board.unreadable
+            if count.bit_count() == 1:
+                _log.warning(
+                    "a record from %.64s is passed over (%d so far): %s", station, count, fault
+                )
+
+
+def take_published(board: Board, station: str, payload: bytes) -> str:
+    """Returns what is wrong with it, if anything is."""
+    try:
+        record = orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        record = None
+    return board.take([record | {"station": station} if isinstance(record, dict) else None])

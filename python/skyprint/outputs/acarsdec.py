@@ -30,33 +30,34 @@ _EVENT_FIELDS = {
 
 
 def message(record: dict[str, Any]) -> dict[str, Any]:
-    """Readers check the types, so a measurement that is unknown is zero, never null."""
-    fields: dict[str, Any] = {"timestamp": round(float(sum(record.get("rx_time") or ())), 6)}
-    if record.get("station"):
-        fields["station_id"] = record["station"]
+    """Readers check the types, so what is unknown is zero or empty, never null."""
+    get = record.get
+    fields: dict[str, Any] = {"timestamp": round(float(sum(get("rx_time") or ())), 6)}
+    if get("station"):
+        fields["station_id"] = get("station")
     fields |= {
-        "channel": record.get("channel") or 0,
-        "freq": round((record.get("frequency_hz") or 0) / 1e6, 3),
-        "level": record.get("level_dbfs") or 0.0,
-        "noise": record.get("noise_dbfs") or 0.0,
-        "error": record["corrected_bits"],
-        "mode": record["mode"],
-        "label": record["label"],
+        "channel": get("channel") or 0,
+        "freq": round((get("frequency_hz") or 0) / 1e6, 3),
+        "level": get("level_dbfs") or 0.0,
+        "noise": get("noise_dbfs") or 0.0,
+        "error": get("corrected_bits") or 0,
+        "mode": get("mode") or "",
+        "label": get("label") or "",
     }
-    is_downlink, text = record["sender"] == "aircraft", record["text"]
-    if record["block_id"]:
-        fields["block_id"] = record["block_id"]
-    if record["block_id"] or is_downlink:
-        fields |= {"ack": record["ack"] or False, "tail": record["identity"] or ""}
+    is_downlink, text = get("sender") == "aircraft", get("text") or ""
+    if get("block_id"):
+        fields["block_id"] = get("block_id")
+    if get("block_id") or is_downlink:
+        fields |= {"ack": get("ack") or False, "tail": get("identity") or ""}
     if is_downlink:
-        fields |= {"flight": record["flight"] or "", "msgno": record["msgno"] or ""}
-    header_end = bytes.fromhex(record["frame"])[_BLOCK_ID_INDEX : _BLOCK_ID_INDEX + 2]
-    if _STX in header_end:
+        fields |= {"flight": get("flight") or "", "msgno": get("msgno") or ""}
+    header_end = bytes.fromhex(get("frame") or "")[_BLOCK_ID_INDEX : _BLOCK_ID_INDEX + 2]
+    if text or _STX in header_end:
         fields["text"] = text
-    if record["more_follows"]:
+    if get("more_follows"):
         fields["end"] = True
     if is_downlink:
-        places = _EVENT_FIELDS.get(record["label"], {})
+        places = _EVENT_FIELDS.get(fields["label"], {})
         fields |= {key: text[at : at + 4] for key, at in places.items() if len(text) >= at + 4}
     return fields | {"app": _app()}
 

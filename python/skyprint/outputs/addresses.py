@@ -20,13 +20,16 @@ class Address(NamedTuple):
 
 def parse_address(text: str, default_port: int | None = None) -> Address:
     """From PORT, :PORT, HOST:PORT or [IPV6]:PORT. With no host it is loopback."""
+    if "@" in text:
+        # Not quoted, as it may hold a password.
+        raise SkyprintError("an address is HOST:PORT: only a broker's takes USER@")
     try:
         parts = urlsplit(f"//:{text}" if text.isdigit() else f"//{text.removesuffix('/')}")
         port = default_port if parts.port is None else parts.port
         (parts.hostname or "").encode("idna")
     except ValueError:
         port = None
-    if not port or parts.path or parts.query or parts.username is not None:
+    if not port or parts.path or set(text) & set(" ?#") or not text.isprintable():
         raise SkyprintError(f"{text!r} is not HOST:PORT, with a port from 1 to 65535")
     return Address(parts.hostname or LOOPBACK, port)
 

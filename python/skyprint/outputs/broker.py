@@ -4,106 +4,147 @@ import os
 import re
 import ssl
 import time
-from collections.abc import Callable
-from pathlib import Path
-from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import SkyprintError
 from .addresses import parse_address
+from .files import user_path
 from .transport import cause_of
 
 PASSWORD_VARIABLE = "SKYPRINT_MQTT_PASSWORD"
+# The broker keeps a larger packet from us, so that no publisher can fill our memory.
+_LARGEST_PACKET = 1 << 16
+_URL = re.compile(r"(mqtts?)://(?:([^/?]*)@)?([^/?]*)([^?]*)\??(.*)", re.IGNORECASE | re.DOTALL)
+_FILE_OPTIONS = re.compile(r"[?&](password-file|ca|cert|key)=[^&]*")
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _TLS_OPTIONS = ("ca", "cert", "key")
+_LONGEST_NAME, _LONGEST_PASSWORD = 1000, 16_000
 _KEEPALIVE_S = 15
 _ANSWER_WITHIN_S = 10.0
 # A broker sends all its retained alerts at once, and drops those that find no room.
 _RECEIVE_AT_ONCE = 65535
+_NOT_MQTT = "no MQTT 5 answer: check the port, and mqtt:// against mqtts://"
 
 
 class Broker:
     """From mqtt[s]://[USER@]HOST[:PORT][/PREFIX][?password-file=F&ca=F&cert=F&key=F]."""
 
     def __init__(self, url: str) -> None:
-        # Before anything can quote the address in a message.
-        if re.match(r"\w+://[^@]*:.*@", url) or re.search(r"[?&]password=", url):
-            raise SkyprintError(
-                f"anyone on this host can read a password in an address: set {PASSWORD_VARIABLE}, "
-                "or add ?password-file=FILE"
-            )
-        parts = urlsplit(url, allow_fragments=False)
-        if parts.scheme not in _PORTS:
+        _refuse_password_in(url)
+        if not (parts := _URL.fullmatch(url)):
             raise SkyprintError(f"{url!r} is not a broker: write mqtt://HOST or mqtts://HOST")
-        self._address = parse_address(parts.netloc.rpartition("@")[2], _PORTS[parts.scheme])
-        self.prefix = unquote(parts.path.strip("/")) or "skyprint"
-        if set(self.prefix) & set("+#\0"):
+        scheme, (user, where, path, query) = parts[1].lower(), parts.groups("")[1:]
+        self.address = parse_address(where, _PORTS[scheme])
+        self.prefix = _name("a topic prefix", unquote(path.strip("/")) or "skyprint")
+        if set(self.prefix) & set("+#"):
             raise SkyprintError(f"a topic prefix cannot hold + or #, as {self.prefix!r} does")
-        self.name = f"{parts.scheme}://{self._address}/{self.prefix}"
-        options = dict(parse_qsl(parts.query, keep_blank_values=True))
-        known = ("password-file", *(_TLS_OPTIONS if parts.scheme == "mqtts" else ()))
+        self.name = f"{scheme}://{self.address}/{self.prefix}"
+        options = dict(parse_qsl(query.replace("+", "%2B"), keep_blank_values=True))
+        known = ("password-file", *(_TLS_OPTIONS if scheme == "mqtts" else ()))
         if unknown := set(options) - set(known):
-            raise SkyprintError(f"{parts.scheme}:// takes {', '.join(known)}, not {min(unknown)}")
-        self._user = unquote(parts.username or "")
-        self._password = _password(parts, options.get("password-file"))
-        self._tls = _tls_context(options) if parts.scheme == "mqtts" else None
+            raise SkyprintError(f"{scheme}:// takes {', '.join(known)}, not {min(unknown)}")
+        if "password-file" in options and not user:
+            raise SkyprintError(f"a password needs a user, as in {scheme}://USER@{where}")
+        self.user = _name("a user", unquote(user))
+        self.password = _password(options.get("password-file")) if user else None
+        self.tls = _tls_context(options) if scheme == "mqtts" else None
 
-    def topic(self, station: str, kind: str) -> str:
-        return f"{self.prefix}/{quote(station, safe='')}/{kind}"
+    def topic(self, station: str) -> str:
+        return f"{self.prefix}/{quote(_name('a station', station), safe='')}"
 
-    def connect(self, prepare: Callable[[Client], None]) -> Client:
-        """A client that is signed in, for `service` to keep going. Raises OSError."""
-        client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTProtocolVersion.MQTTv5)
-        if self._user:
-            client.username_pw_set(self._user, self._password)
-        if self._tls:
-            client.tls_set_context(self._tls)
-        answers: list[ReasonCode] = []
-        client.on_connect = lambda _client, _data, _flags, reason, _more: answers.append(reason)
-        prepare(client)
+
+class Connection:
+    """Signed in once it is made. It raises OSError for whatever the other end does wrong."""
+
+    def __init__(self, broker: Broker) -> None:
+        self.client = client = Client(
+            CallbackAPIVersion.VERSION2, protocol=MQTTProtocolVersion.MQTTv5
+        )
+        if broker.user:
+            client.username_pw_set(broker.user, broker.password)
+        if broker.tls:
+            client.tls_set_context(broker.tls)
+        answers: list[tuple[ReasonCode, Properties | None]] = []
+        client.on_connect = lambda _client, _data, _flags, *answer: answers.append(answer)
         limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        limits.ReceiveMaximum = _RECEIVE_AT_ONCE
-        client.connect(*self._address, _KEEPALIVE_S, properties=limits)
+        limits.ReceiveMaximum, limits.MaximumPacketSize = _RECEIVE_AT_ONCE, _LARGEST_PACKET
+        client.connect(*broker.address, _KEEPALIVE_S, properties=limits)
         deadline = time.monotonic() + _ANSWER_WITHIN_S
-        while not answers and time.monotonic() < deadline and not client.loop(0.1):
+        while not answers and time.monotonic() < deadline and self._exchange(0.1):
             pass
-        if not answers:
-            raise ConnectionError("no MQTT 5 answer: check the port, and mqtt:// against mqtts://")
-        if answers[0].is_failure:
-            raise ConnectionError(f"the broker refuses us: {answers[0]}")
-        return client
+        if not answers or answers[0][0].is_failure:
+            self.close()
+            hint = "" if broker.password else f"; it may want USER@ and {PASSWORD_VARIABLE}"
+            refusal = answers and f"the broker refuses us: {answers[0][0]}{hint}"
+            raise ConnectionError(refusal or _NOT_MQTT)
+        #: A broker hangs up on a publisher that goes beyond these.
+        self.can_retain = bool(getattr(answers[0][1], "RetainAvailable", True))
+        self.largest_packet: int = getattr(answers[0][1], "MaximumPacketSize", 1 << 28)
+
+    def service(self, timeout_s: float) -> None:
+        """Reads and writes what is due."""
+        if not self._exchange(timeout_s) or not self.client.is_connected():
+            raise ConnectionError("the connection was lost")
+
+    def close(self) -> None:
+        self.client.disconnect()
+        if still_open := self.client.socket():
+            still_open.close()
+
+    def _exchange(self, timeout_s: float) -> bool:
+        try:
+            return not self.client.loop(timeout_s)
+        except OSError:
+            raise
+        except Exception as error:
+            # The library raises all sorts for a packet that it cannot parse.
+            raise ConnectionError(f"the other end does not speak MQTT 5 ({error})") from error
 
 
-def service(client: Client, timeout_s: float) -> None:
-    """Reads and writes what is due. Raises OSError when the connection is lost."""
-    if client.loop(timeout_s) != MQTTErrorCode.MQTT_ERR_SUCCESS or not client.is_connected():
-        raise ConnectionError("the connection was lost")
+def _refuse_password_in(url: str) -> None:
+    """Before anything can quote the address in a message."""
+    rest = _FILE_OPTIONS.sub("", url).split("://", 1)[-1]
+    if ":" in rest.rpartition("@")[0] or re.search(r"[?&]pass", rest, re.IGNORECASE):
+        raise SkyprintError(
+            f"anyone on this host can read a password in an address: set {PASSWORD_VARIABLE}, "
+            "or add ?password-file=FILE"
+        )
 
 
-def _password(parts: SplitResult, path: str | None) -> str | None:
-    if path is None:
-        return os.environ.get(PASSWORD_VARIABLE)
-    if not parts.username:
-        raise SkyprintError(f"a password needs a user, as in {parts.scheme}://USER@{parts.netloc}")
+def _name(what: str, text: str) -> str:
+    if not text.isprintable() or len(text) > _LONGEST_NAME:
+        raise SkyprintError(f"{what} is up to {_LONGEST_NAME} printable characters, not {text!r}")
+    return text
+
+
+def _password(path: str | None) -> str | None:
+    password = os.environ.get(PASSWORD_VARIABLE)
     try:
-        return Path(path).read_text(encoding="utf-8-sig").rstrip("\n")
+        if path is not None:
+            with user_path(path).open(encoding="utf-8-sig", errors="surrogateescape") as file:
+                password = file.read(_LONGEST_PASSWORD + 1).rstrip("\n")
     except OSError as error:
         raise SkyprintError(f"cannot read the password in {path}: {error.strerror}") from error
-    except UnicodeError:
-        raise SkyprintError(f"the password in {path} is not UTF-8 text") from None
+    if password and (len(password) > _LONGEST_PASSWORD or not password.isprintable()):
+        raise SkyprintError(f"the password in {path or PASSWORD_VARIABLE} is not one line of UTF-8")
+    return password
 
 
 def _tls_context(options: dict[str, str]) -> ssl.SSLContext:
+    files = {name: user_path(options[name]) for name in _TLS_OPTIONS if name in options}
+    if "key" in files and "cert" not in files:
+        raise SkyprintError("a key needs its certificate: add &cert=FILE")
     try:
-        context = ssl.create_default_context(cafile=options.get("ca"))
-        if "cert" in options:
-            context.load_cert_chain(options["cert"], options.get("key"), password="")
+        context = ssl.create_default_context(cafile=files.get("ca"))
+        if "cert" in files:
+            context.load_cert_chain(files["cert"], files.get("key"), password="")
     except OSError as error:
-        files = ", ".join(options[name] for name in _TLS_OPTIONS if name in options)
-        raise SkyprintError(f"cannot load {files}: {cause_of(error)}") from error
+        names = ", ".join(map(str, files.values()))
+        raise SkyprintError(f"cannot load {names}: {cause_of(error)}") from error
     return context

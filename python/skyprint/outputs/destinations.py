@@ -1,11 +1,14 @@
 """Opens the transport that a destination names."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import SkyprintError
 from .files import File, QueuedFile
 from .transport import Feed, Transport
+
+_MISTYPED_ADDRESS = re.compile(r"(?i)(tcp|udp|listen|mqtts?):.*|([\w.-]*:)?\d{2,5}")
 
 
 def open_destination(where: str, feed: Feed) -> Transport:
@@ -16,6 +19,11 @@ def open_destination(where: str, feed: Feed) -> Transport:
     feed = replace(feed, spool_folder=_own_folder(where, feed) if is_acknowledged else None)
 
     if not is_address:
+        if _MISTYPED_ADDRESS.fullmatch(where):
+            raise SkyprintError(
+                "an address is like tcp://HOST:PORT or listen://:PORT, and a file whose name "
+                "looks like one begins with ./"
+            )
         return QueuedFile(where, feed) if feed.live else File(where, feed)
     if scheme in ("tcp", "udp", "listen"):
         from .addresses import parse_address

@@ -1,13 +1,21 @@
 """Output to a file, which is added to and never replaced, or to standard output."""
 
-import math
+import contextlib
 import os
+import select
+import stat
 import sys
+import threading
 from io import FileIO
+from itertools import accumulate
+from pathlib import Path
 
 from ..errors import SkyprintError
 from .outbox import Parcel
 from .transport import POLL_S, Delivery, Feed, QueuedTransport, Transport
+
+# A pipe would mix the long writes of two outputs in the middle of a line.
+_TURNS: dict[tuple[int, int], threading.Lock] = {}
 
 
 class File(Transport):
@@ -15,27 +23,60 @@ class File(Transport):
 
     def __init__(self, path: str, feed: Feed) -> None:
         self.name = "standard output" if path == "-" else path
-        self._heading = feed.heading
+        self._is_printable = path == "-" and feed.is_text
         try:
-            self._file = None if path == "-" else FileIO(path, "a")
+            self._file = _open(path)
+            status = os.fstat(self._file.fileno())
         except OSError as error:
             raise self._failure(error) from error
+        self._turn = _TURNS.setdefault((status.st_dev, status.st_ino), threading.Lock())
+        self._opening = [feed.heading]
+        if feed.is_text and stat.S_ISREG(status.st_mode) and self._ends_in_half_a_line():
+            self._opening.insert(0, b"\n")
 
     def write(self, parcel: Parcel) -> None:
-        data, self._heading = self._heading + b"".join(parcel.items), b""
+        items, self._opening = self._opening + parcel.items, []
         try:
-            if self._file is None and sys.stdout is not sys.__stdout__ and data.isascii():
-                # A progress bar or a notebook stands in for it.
-                print(data.decode(), end="", flush=True)
-                return
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(self._file.fileno() if self._file else 1, rest) :]
+            with self._turn:
+                if self._is_printable and sys.stdout is not sys.__stdout__:
+                    # A progress bar or a notebook stands in for it.
+                    print(b"".join(items).decode(), end="", flush=True)
+                else:
+                    self._write_whole(items)
         except OSError as error:
             raise self._failure(error) from error
 
     def delivery(self) -> Delivery:
         return Delivery(connections=1)
+
+    def close(self, within_s: float = 0) -> None:
+        try:
+            self._file.close()
+        except OSError as error:
+            raise self._failure(error) from error
+
+    def _write_whole(self, items: list[bytes]) -> None:
+        """A disk that fills is left with whole items only."""
+        data, written = memoryview(b"".join(items)), 0
+        try:
+            while written < len(data):
+                if (count := self._file.write(data[written:])) is None:
+                    # Another program has made the pipe or the terminal non-blocking.
+                    select.select([], [self._file], [])
+                written += count or 0
+        except OSError:
+            whole = max(end for end in accumulate(map(len, items), initial=0) if end <= written)
+            with contextlib.suppress(OSError):
+                if whole < written and self._file.tell() == os.fstat(self._file.fileno()).st_size:
+                    self._file.truncate(self._file.seek(whole - written, os.SEEK_CUR))
+            raise
+
+    def _ends_in_half_a_line(self) -> bool:
+        """As after a power cut. Our first line would be joined to it, and be unreadable too."""
+        with contextlib.suppress(OSError), FileIO(f"/dev/fd/{self._file.fileno()}") as again:
+            again.seek(-1, os.SEEK_END)
+            return again.read(1) != b"\n"
+        return False
 
     def _failure(self, error: OSError) -> SkyprintError:
         return SkyprintError(f"cannot write to {self.name}: {error.strerror}")
@@ -46,30 +87,31 @@ class QueuedFile(QueuedTransport):
 
     def __init__(self, path: str, feed: Feed) -> None:
         self._file = File(path, feed)
-        self._failure: SkyprintError | None = None
         super().__init__(self._file.name, feed)
-
-    def write(self, parcel: Parcel) -> None:
-        if self._failure:
-            raise self._failure
-        super().write(parcel)
-
-    def close(self, within_s: float = math.inf) -> None:
-        if self._failure:
-            raise self._failure
-        super().close(within_s)
 
     def _connect_and_send(self) -> None:
         self._connected()
-        while not self._closed.is_set():
-            messages, alerts = self._outbox.take(POLL_S)
-            if items := messages.items + [alert.data for alert in alerts]:
-                try:
+        with contextlib.closing(self._file):
+            while not self._closed.is_set():
+                messages, alerts = self._outbox.take(POLL_S)
+                if items := messages.items + [alert.data for alert in alerts]:
                     self._file.write(Parcel(items, []))
-                except SkyprintError as error:
-                    self._failure = error
-                    self._closed.set()
-                    return
-            for alert in alerts:
-                self._outbox.confirm(alert)
-            self._outbox.sent()
+                for alert in alerts:
+                    self._outbox.confirm(alert)
+                self._outbox.sent()
+
+
+def _open(path: str) -> FileIO:
+    if path != "-":
+        return FileIO(user_path(path), "a")
+    if sys.__stdout__ is None:
+        # Its number has gone to some other file by now.
+        raise SkyprintError("cannot write to standard output: it is closed")
+    return FileIO(sys.__stdout__.fileno(), "w", closefd=False)
+
+
+def user_path(text: str) -> Path:
+    """No shell expands the ~ in `json:~/log`, or in a settings file."""
+    if "\0" in text:
+        raise SkyprintError(f"{text!r} is not the name of a file")
+    return Path(os.path.expanduser(text))  # noqa: PTH111, since Path's raises for an unknown user

@@ -1,9 +1,10 @@
 """Turns batches of messages and alerts into bytes, with no thought of where they go."""
 
-import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+import orjson
 
 from ..errors import SkyprintError
 from ..links import Link
@@ -15,6 +16,8 @@ Record = dict[str, Any]
 URGENT_KINDS = frozenset({*table.ALERT_KINDS, "evidence"})
 #: What the `station` format carries: all that a dashboard needs.
 STATION_KINDS = ("health", "aircraft", "fingerprint", *sorted(URGENT_KINDS))
+# A user's own block may leave the type out.
+_MESSAGE_KINDS = ("message", None)
 
 
 class Batch(Protocol):
@@ -32,9 +35,7 @@ class OutputFormat:
     heading: bytes = b""
     #: What a quiet connection is sent, since some readers hang up on silence.
     heartbeat: bytes = b""
-
-
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+    is_text: bool = True
 
 
 def timed(record: Record) -> Record:
@@ -45,32 +46,37 @@ def timed(record: Record) -> Record:
 
 
 def _lines(
-    kinds: Collection[str | None], line_of: Callable[[Record], str]
+    kinds: Collection[str | None], line_of: Callable[[Record], bytes]
 ) -> Callable[[Batch], list[bytes]]:
     def render(batch: Batch) -> list[bytes]:
         if "message" not in kinds and not any(kind in kinds for kind in batch.column("type")):
             return []
-        return [
-            line_of(record).encode() if record.get("type") in kinds else b""
-            for record in batch.records()
-        ]
+        return [line_of(each) if each.get("type") in kinds else b"" for each in batch.records()]
 
     return render
 
 
-def _json_line(record: Record) -> str:
-    return _to_json(timed(record)) + "\n"
+def _json_line(record: Record) -> bytes:
+    return orjson.dumps(timed(record), option=orjson.OPT_APPEND_NEWLINE)
 
 
 def _json(batch: Batch) -> list[bytes]:
-    return [
-        b"" if record.get("type") == "fingerprint" else _json_line(record).encode()
-        for record in batch.records()
-    ]
+    records = batch.records()
+    return [b"" if each.get("type") == "fingerprint" else _json_line(each) for each in records]
 
 
-def _acarsdec_line(record: Record) -> str:
-    return _to_json(acarsdec.message(record)) + "\n" if record.get("link") == Link.ACARS else ""
+def _table_line(record: Record) -> bytes:
+    return f"{table.row(timed(record))}\n".encode()
+
+
+def _sbs_line(record: Record) -> bytes:
+    return mode_s.sbs(record).encode()
+
+
+def _acarsdec_line(record: Record) -> bytes:
+    if record.get("link") != Link.ACARS:
+        return b""
+    return orjson.dumps(acarsdec.message(record), option=orjson.OPT_APPEND_NEWLINE)
 
 
 def _avr(batch: Batch) -> list[bytes]:
@@ -92,18 +98,18 @@ def _beast(batch: Batch) -> list[bytes]:
 _ADSB = (Link.ADSB,)
 FORMATS = {
     "table": OutputFormat(
-        _lines(
-            ("message", None, *table.ALERT_KINDS), lambda record: table.row(timed(record)) + "\n"
-        ),
+        _lines((*_MESSAGE_KINDS, *table.ALERT_KINDS), _table_line),
         heading=table.HEADING.encode() + b"\n",
     ),
     "json": OutputFormat(_json),
     "alerts": OutputFormat(_lines(table.ALERT_KINDS, _json_line), shows_fields=False),
     "station": OutputFormat(_lines(STATION_KINDS, _json_line)),
     "avr": OutputFormat(_avr, _ADSB, shows_fields=False, heartbeat=b"*0000;\n"),
-    "beast": OutputFormat(_beast, _ADSB, shows_fields=False, heartbeat=b"\x1a1" + bytes(9)),
-    "sbs": OutputFormat(_lines(("message",), mode_s.sbs), _ADSB, heartbeat=b"\r\n"),
-    "acarsdec": OutputFormat(_lines(("message",), _acarsdec_line), (Link.ACARS,)),
+    "beast": OutputFormat(
+        _beast, _ADSB, shows_fields=False, heartbeat=b"\x1a1" + bytes(9), is_text=False
+    ),
+    "sbs": OutputFormat(_lines(_MESSAGE_KINDS, _sbs_line), _ADSB, heartbeat=b"\r\n"),
+    "acarsdec": OutputFormat(_lines(_MESSAGE_KINDS, _acarsdec_line), (Link.ACARS,)),
 }
 
 

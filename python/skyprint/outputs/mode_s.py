@@ -1,10 +1,14 @@
 """The Beast and SBS (BaseStation) feeds, as readsb and dump1090 write them."""
 
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..times import format_time
 
 _TICKS_PER_S = 12e6
+_WRAP_TICKS = 1 << 48
 # Multilateration takes the stamp to mark the end of bit 56, in long frames too.
 _STAMP_AFTER_S = 64e-6
 
@@ -17,15 +21,19 @@ _SBS_TYPE_OF_SQUITTER = {
     **dict.fromkeys([*range(9, 19), *_GNSS_HEIGHT_CODES], _AIRBORNE),
     19: _VELOCITY,
 }
-_SBS_FIELDS = {
-    "callsign": "",
-    "altitude_ft": ".0f",
-    "speed_kt": ".0f",
-    "track_deg": ".0f",
-    "lat_deg": ".6f",
-    "lon_deg": ".6f",
-    "climb_fpm": ".0f",
-    "squawk": "",
+_ICAO_ADDRESS = re.compile("[0-9A-F]{6}")
+# The format has no quoting, and its files are opened in spreadsheets.
+_plain = partial(re.compile("[^0-9A-Za-z #_]").sub, "_")
+_whole, _degrees = "{:.0f}".format, "{:.6f}".format
+_SBS_FIELDS: dict[str, Callable[[Any], str]] = {
+    "callsign": _plain,
+    "altitude_ft": _whole,
+    "speed_kt": _whole,
+    "track_deg": _whole,
+    "lat_deg": _degrees,
+    "lon_deg": _degrees,
+    "climb_fpm": _whole,
+    "squawk": _plain,
 }
 _SBS_FLAG = {None: "", False: "0", True: "-1"}
 _EMERGENCY_SQUAWKS = ("7500", "7600", "7700")
@@ -33,19 +41,20 @@ _ON_GROUND_BY_CAPABILITY = {4: True, 5: False}
 
 
 def beast(frame: str, offset_s: float | None, level_dbfs: float | None) -> bytes:
-    ticks = 0 if offset_s is None else round((offset_s + _STAMP_AFTER_S) * _TICKS_PER_S)
+    stamp_s = 0 if offset_s is None else (offset_s + _STAMP_AFTER_S) % (_WRAP_TICKS / _TICKS_PER_S)
     # Zero would say that the level is unknown.
-    level = 0 if level_dbfs is None else min(max(round(255 * 10 ** (level_dbfs / 20)), 1), 255)
-    body = (ticks % (1 << 48) << 8 | level).to_bytes(7) + bytes.fromhex(frame)
+    level = 0 if level_dbfs is None else max(round(255 * 10 ** (min(level_dbfs, 0) / 20)), 1)
+    body = (round(stamp_s * _TICKS_PER_S) % _WRAP_TICKS << 8 | level).to_bytes(7) + bytes.fromhex(
+        frame
+    )
     return (b"\x1a2" if len(frame) == 14 else b"\x1a3") + body.replace(b"\x1a", b"\x1a\x1a")
 
 
 def sbs(record: dict[str, Any]) -> str:
     """Empty for what the format cannot say: other squitters, and addresses that are not ICAO's."""
-    address = record.get("identity")
-    if record.get("link") != "adsb" or not address or address.startswith("~"):
+    address, frame = record.get("identity") or "", bytes.fromhex(record.get("frame") or "")
+    if record.get("link") != "adsb" or not frame or not _ICAO_ADDRESS.fullmatch(address):
         return ""
-    frame = bytes.fromhex(record["frame"])
     df, type_code = frame[0] >> 3, frame[4] >> 3
     is_squitter = df in (17, 18)
     kind = _SBS_TYPE_OF_SQUITTER.get(type_code) if is_squitter else _SBS_TYPE_OF_REPLY.get(df)
@@ -57,7 +66,7 @@ def sbs(record: dict[str, Any]) -> str:
     time = format_time(record.get("rx_time") or (0, 0))
     when = f"{time[:10].replace('-', '/')},{time[11:23]}"
     fields = [
-        "" if (value := record.get(key)) is None else format(value, shape)
+        "" if (value := record.get(key)) is None else shape(value)
         for key, shape in _SBS_FIELDS.items()
     ]
     alert, ident, on_ground = _flags(frame, kind)

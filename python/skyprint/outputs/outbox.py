@@ -12,7 +12,8 @@ from .spool import Alert, Spool
 _MOST_BYTES = 4 << 20
 # A late position is worse than none, and acars_router refuses messages older than this.
 _FRESH_S = 5.0
-_PATIENCE_S, _PATIENCE_AT_END_S = 1.0, 3.0
+# How long a recording waits for a reader that takes nothing.
+_PATIENCE_S, _PATIENCE_AT_END_S, _PATIENCE_IF_AWAITED_S = 1.0, 3.0, 10.0
 _ALERTS_AT_ONCE = 100
 
 
@@ -20,7 +21,7 @@ class Parcel(NamedTuple):
     """The items of one batch, and the `type` of each."""
 
     items: list[bytes]
-    kinds: list[str]
+    kinds: list[str | None]
 
 
 class _Waiting(NamedTuple):
@@ -39,6 +40,8 @@ class Outbox:
     def __init__(self, live: bool, spool: Spool | None = None) -> None:
         self.spool = Spool() if spool is None else spool
         self.dropped = 0
+        #: The user named this reader and it is connected, so it is given longer.
+        self.is_awaited = False
         self._live = live
         self._changed = threading.Condition()
         self._waiting: deque[_Waiting] = deque()
@@ -52,6 +55,7 @@ class Outbox:
                 self._progress_at = time.monotonic()
             if not URGENT_KINDS.isdisjoint(parcel.kinds):
                 parcel = self._without_alerts(parcel)
+                self.spool.store()
             if parcel.items:
                 size = sum(map(len, parcel.items))
                 self._waiting.append(_Waiting(parcel, size, time.monotonic()))
@@ -90,13 +94,20 @@ class Outbox:
             self._progress_at = time.monotonic()
             self._changed.notify_all()
 
+    def give_up(self, alert: Alert, cause: str) -> None:
+        """For one that can never be sent, and would hold up all those behind it."""
+        with self._changed:
+            self.spool.give_up(alert, cause)
+            self._changed.notify_all()
+
     def rewind(self) -> None:
         """The connection is lost, and with it the messages that were taken."""
         with self._changed:
+            self.is_awaited = False
             self.spool.rewind()
             self.sent(failed=self._in_hand)
 
-    def drain(self, within_s: float = math.inf) -> None:
+    def close(self, within_s: float = math.inf) -> None:
         """Waits while the reader makes progress. What is left then counts as dropped."""
         deadline = time.monotonic() + within_s
         with self._changed:
@@ -105,12 +116,15 @@ class Outbox:
             self.dropped += self._in_hand + sum(len(each.parcel.items) for each in self._waiting)
             self._waiting.clear()
             self._bytes = self._in_hand = 0
+            self.spool.close()
 
     def _is_empty(self) -> bool:
         return not (self._waiting or self._in_hand or len(self.spool))
 
     def _awaits(self, patience_s: float, deadline: float = math.inf) -> bool:
         """Waits for a change, unless the reader has done nothing for too long."""
+        if self.is_awaited:
+            patience_s = max(patience_s, _PATIENCE_IF_AWAITED_S)
         left_s = min(self._progress_at + patience_s, deadline) - time.monotonic()
         if left_s > 0:
             self._changed.wait(left_s)
@@ -119,7 +133,7 @@ class Outbox:
     def _without_alerts(self, parcel: Parcel) -> Parcel:
         rest = Parcel([], [])
         for item, kind in zip(*parcel, strict=True):
-            if kind in URGENT_KINDS:
+            if kind and kind in URGENT_KINDS:
                 self.spool.add(kind, item)
             else:
                 rest.items.append(item)

@@ -1,6 +1,7 @@
 """Output to a TCP server, to whoever connects, or in UDP datagrams."""
 
 import contextlib
+import errno
 import fcntl
 import logging
 import math
@@ -11,6 +12,7 @@ import termios
 import threading
 import time
 from collections import deque
+from typing import Any
 
 from .addresses import Address, listen_at
 from .outbox import Outbox, Parcel
@@ -22,6 +24,8 @@ _CONNECT_WITHIN_S = 5.0
 _HEARTBEAT_S = 30.0
 _GIVE_UP_AFTER_S = 60
 _ACKNOWLEDGEMENT_POLL_S = 0.01
+# An SSH tunnel or Docker's proxy accepts and acknowledges, and only then finds its server down.
+_PROXY_HANGS_UP_WITHIN_S = 1.0
 # Left alone it grows to megabytes, which a slow reader would get minutes late.
 _SEND_BUFFER_BYTES = 128 << 10
 _log = logging.getLogger("skyprint")
@@ -30,7 +34,9 @@ _log = logging.getLogger("skyprint")
 class _Stream:
     """Empties an outbox into one TCP connection."""
 
-    def __init__(self, connection: socket.socket, outbox: Outbox, feed: Feed) -> None:
+    def __init__(
+        self, connection: socket.socket, outbox: Outbox, feed: Feed, doubted_for_s: float = 0
+    ) -> None:
         self.outbox = outbox
         #: The peer sends no more. It may have gone, or like `nc` it may still be reading.
         self.peer_is_done = False
@@ -38,6 +44,7 @@ class _Stream:
         self._feed = feed
         self._written = 0
         self._written_at = time.monotonic()
+        self._trusted_at = self._written_at + doubted_for_s
         self._unacknowledged: deque[tuple[int, Alert]] = deque()
         self._events = select.poll()
         self._events.register(connection, select.POLLIN)
@@ -79,7 +86,7 @@ class _Stream:
 
     def _confirm_what_arrived(self) -> None:
         # A write succeeds long after the peer has died. Only its acknowledgement counts.
-        if self._unacknowledged:
+        if self._unacknowledged and time.monotonic() >= self._trusted_at:
             queued = fcntl.ioctl(self._connection, termios.TIOCOUTQ, bytes(4))
             arrived = self._written - int.from_bytes(queued, sys.byteorder)
             while self._unacknowledged and self._unacknowledged[0][0] <= arrived:
@@ -104,7 +111,7 @@ class TcpClient(QueuedTransport):
             # A retry at a closed local port may be given that very port as its own.
             if connection.getsockname() == connection.getpeername():
                 raise ConnectionRefusedError("Connection refused")
-            stream = _Stream(connection, self._outbox, self._feed)
+            stream = _Stream(connection, self._outbox, self._feed, _PROXY_HANGS_UP_WITHIN_S)
             self._connected()
             while not self._closed.is_set():
                 stream.send_what_comes()
@@ -128,12 +135,24 @@ class UdpSender(QueuedTransport):
             self._connected()
             while not self._closed.is_set() and time.monotonic() < look_up_again_at:
                 messages, alerts = self._outbox.take(POLL_S)
-                for item in messages.items:
-                    sender.sendto(item, target)
+                sent = sum(_send_datagram(sender, item, target) for item in messages.items)
+                self._outbox.sent(failed=len(messages.items) - sent)
                 for alert in alerts:
-                    sender.sendto(alert.data, target)
-                    self._outbox.confirm(alert)
-                self._outbox.sent()
+                    if _send_datagram(sender, alert.data, target):
+                        self._outbox.confirm(alert)
+                    else:
+                        self._outbox.give_up(alert, f"it is too large for {self.name}")
+
+
+def _send_datagram(sender: socket.socket, data: bytes, target: Any) -> bool:
+    """Returns whether it was small enough."""
+    try:
+        sender.sendto(data, target)
+    except OSError as error:
+        if error.errno != errno.EMSGSIZE:
+            raise
+        return False
+    return True
 
 
 class TcpListener(Transport):
@@ -145,7 +164,8 @@ class TcpListener(Transport):
         self._listener = listen_at(address)
         self._lock = threading.Lock()
         self._clients: tuple[_Stream, ...] = ()
-        self._dropped_by_past_clients = 0
+        self._dropped_by_past_clients = self._lost_by_past_clients = 0
+        self._has_had_a_client = self._has_been_full = False
         self._closed = threading.Event()
         threading.Thread(target=self._accept, name=self.name, daemon=True).start()
 
@@ -160,18 +180,22 @@ class TcpListener(Transport):
                 len(outboxes),
                 self._dropped_by_past_clients + sum(outbox.dropped for outbox in outboxes),
                 sum(len(outbox.spool) for outbox in outboxes),
-                sum(outbox.spool.lost for outbox in outboxes),
+                self._lost_by_past_clients + sum(outbox.spool.lost for outbox in outboxes),
             )
 
     def close(self, within_s: float = math.inf) -> None:
+        if self._closed.is_set():
+            return
         deadline = time.monotonic() + within_s
         for client in self._clients:
-            client.outbox.drain(deadline - time.monotonic())
+            client.outbox.close(deadline - time.monotonic())
         self._closed.set()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         if dropped := self.delivery().dropped_messages:
             _log.warning("%s: slow clients missed %d messages", self.name, dropped)
+        if not (self._has_had_a_client or self._feed.live):
+            _log.warning("%s: no client connected; --realtime leaves time for one", self.name)
         for client in self._clients:
             client.hang_up()
 
@@ -193,11 +217,15 @@ class TcpListener(Transport):
         if len(self._clients) >= MOST_CLIENTS:
             doubtful = next((each for each in self._clients if each.peer_is_done), None)
             if doubtful is None:
+                if not self._has_been_full:
+                    _log.warning("%s: clients beyond %d are turned away", self.name, MOST_CLIENTS)
+                self._has_been_full = True
                 return False
             doubtful.hang_up()
             self._forget(doubtful)
         with self._lock:
             self._clients += (client,)
+            self._has_had_a_client = True
         return True
 
     def _serve(self, client: _Stream, connection: socket.socket) -> None:
@@ -211,3 +239,4 @@ class TcpListener(Transport):
             if client in self._clients:
                 self._clients = tuple(each for each in self._clients if each is not client)
                 self._dropped_by_past_clients += client.outbox.dropped
+                self._lost_by_past_clients += client.outbox.spool.lost

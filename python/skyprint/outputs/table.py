@@ -23,11 +23,10 @@ _ACARS_FIELDS = {"label": "{}", "block_id": "#{}", "flight": "{}", "msgno": "{}"
 def row(record: dict[str, Any]) -> str:
     clock = (record["time"] or "")[11:23]
     if record.get("type") in ALERT_KINDS:
-        who = ",".join(record["identities"])
-        what = f"{record['kind']}: {record['reason']}"
-        return printable(
-            _COLUMNS.format(clock, record["link"], who, "", headline(record), "", what)
-        )
+        who = ",".join(record.get("identities") or ())
+        cells = [record.get("link") or "", who, "", headline(record), ""]
+        what = f"{record.get('kind') or ''}: {record.get('reason') or ''}"
+        return printable(_COLUMNS.format(clock, *cells, what))
 
     fields = _ADSB_FIELDS if record.get("link") == "adsb" else _ACARS_FIELDS
     words = [shape.format(record[key]) for key, shape in fields.items() if _has(record, key)]
@@ -48,12 +47,20 @@ def row(record: dict[str, Any]) -> str:
 def headline(alert: dict[str, Any]) -> str:
     """Only the start of an incident says ALARM or NOTICE, so that they can be counted."""
     later = {"alert_update": "UPDATE", "alert_end": "OVER"}
-    return later.get(alert["type"]) or alert["severity"].upper()
+    return later.get(alert["type"]) or str(alert.get("severity") or "alert").upper()
 
 
 def printable(text: str) -> str:
     """Text from the air must not reach a terminal as control codes."""
-    return text.encode("unicode_escape").decode("ascii")
+    if text.isascii():
+        return text.encode("unicode_escape").decode()
+    return "".join(
+        each if _is_plain(each) else each.encode("unicode_escape").decode() for each in text
+    )
+
+
+def _is_plain(character: str) -> bool:
+    return character.isprintable() and character != "\\"
 
 
 def _has(record: dict[str, Any], key: str) -> bool:

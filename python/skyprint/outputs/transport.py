@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import SkyprintError
 from .outbox import Outbox, Parcel
 from .spool import Spool
 
@@ -32,6 +33,7 @@ class Feed:
     live: bool = False
     station: str = ""
     spool_folder: Path | None = None
+    is_text: bool = True
 
 
 class Delivery(NamedTuple):
@@ -47,6 +49,9 @@ class Transport:
 
     def write(self, parcel: Parcel) -> None:
         raise NotImplementedError
+
+    def check(self) -> None:
+        """Raises SkyprintError if something that `write` accepted has since failed for good."""
 
     def delivery(self) -> Delivery:
         raise NotImplementedError
@@ -64,7 +69,9 @@ class QueuedTransport(Transport):
         self._outbox = Outbox(feed.live, Spool(feed.spool_folder))
         self._closed = threading.Event()
         self._connected_at: float | None = None
+        self._was_ever_connected = False
         self._problem, self._said_connected = "", False
+        self._failure: Exception | None = None
         threading.Thread(target=self._keep_sending, name=name, daemon=True).start()
 
     def _connect_and_send(self) -> None:
@@ -72,25 +79,37 @@ class QueuedTransport(Transport):
         raise NotImplementedError
 
     def write(self, parcel: Parcel) -> None:
+        self.check()
         self._outbox.put(parcel)
+
+    def check(self) -> None:
+        if failure := self._failure:
+            self._failure = None
+            raise failure
 
     def delivery(self) -> Delivery:
         spool, connections = self._outbox.spool, int(self._connected_at is not None)
         return Delivery(connections, self._outbox.dropped, len(spool), spool.lost)
 
     def close(self, within_s: float = math.inf) -> None:
-        is_hopeless = self._feed.live and self._problem and self._connected_at is None
-        self._outbox.drain(0 if is_hopeless else within_s)
+        outbox, spool, folder = self._outbox, self._outbox.spool, self._outbox.spool.folder
+        is_absent = self._feed.live and self._problem and self._connected_at is None
+        outbox.close(0 if is_absent or self._closed.is_set() else within_s)
         self._closed.set()
-        spool = self._outbox.spool
-        if self._outbox.dropped:
-            _log.warning("%s: %d messages were not delivered", self.name, self._outbox.dropped)
-        if len(spool):
-            fate = f"wait in {spool.folder}" if spool.folder else "were not delivered"
-            _log.warning("%s: %d alerts %s", self.name, len(spool), fate)
+        self.check()
+        has_ended_by_itself = not self._feed.live and within_s == math.inf
+        if has_ended_by_itself and self._problem and not (self._was_ever_connected or folder):
+            raise SkyprintError(f"nothing was delivered to {self.name}: {self._problem}")
+        if outbox.dropped:
+            _log.warning("%s: %d messages were not delivered", self.name, outbox.dropped)
+        if stored := len(spool) - spool.only_in_memory:
+            _log.warning("%s: %d alerts wait in %s", self.name, stored, folder)
+        if lost := spool.lost + spool.only_in_memory:
+            _log.warning("%s: %d alerts were not delivered", self.name, lost)
 
     def _connected(self) -> None:
-        self._connected_at = time.monotonic()
+        self._connected_at, self._was_ever_connected = time.monotonic(), True
+        self._outbox.is_awaited = True
         if self._problem and not self._said_connected:
             self._said_connected = True
             _log.warning("%s: connected", self.name)
@@ -104,9 +123,14 @@ class QueuedTransport(Transport):
                 # A peer that hangs up at once, every time, is neither hurried back to nor logged.
                 if self._connected_at and time.monotonic() - self._connected_at > _STEADY_S:
                     delay_s, self._problem = 0.0, ""
-                self._connected_at = None
-                self._outbox.rewind()
                 if cause_of(error) != self._problem and not self._closed.is_set():
                     self._problem, self._said_connected = cause_of(error), False
                     _log.warning("%s: %s; trying again", self.name, self._problem)
                 delay_s = min(max(2 * delay_s, _RETRY_S[0]), _RETRY_S[1])
+            except Exception as error:
+                self._failure = error
+                self._closed.set()
+            else:
+                continue
+            self._connected_at = None
+            self._outbox.rewind()
