@@ -5,15 +5,18 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import time
 import urllib.error
+from collections import Counter
 
 import numpy as np
 import pytest
-from flowgraphs import COMMAND
+from flowgraphs import COMMAND, run_pdus
+from gnuradio import skyprint
 from gnuradio.skyprint.dashboard import board as boards
-from gnuradio.skyprint.dashboard import incidents, stations
+from gnuradio.skyprint.dashboard import incidents, server, stations
 from gnuradio.skyprint.dashboard.board import Board
 from gnuradio.skyprint.dashboard.metrics import BoardCollector
 from gnuradio.skyprint.dashboard.server import DashboardServer
@@ -26,7 +29,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 from selenium import webdriver
 
-HOSTILE = "<img src=x onerror=document.title=1>[red]\x1b[2J\"'&#/"
+HOSTILE = "<img src=x onerror=document.title=1>[red]\x1b[2J\"'&#/\u202e"
 TRAITS = {"traits": ["carrier", "rise"], "units": ["kHz", "ns"], "tolerance": [0.5, 2]}
 
 
@@ -90,8 +93,8 @@ def serve():
         return port
 
     yield start
-    for server in servers:
-        server.close()
+    for each in servers:
+        each.close()
 
 
 @pytest.fixture(scope="module")
@@ -166,7 +169,7 @@ def test_the_picture_puts_each_trait_where_it_belongs(browser, serve):
 def test_text_from_the_air_stays_text_in_the_page(browser, serve):
     visit(browser, serve(hostile_board()), 1400)
     browser.find_element("css selector", "#alerts a").click()
-    shown = HOSTILE.replace("\x1b", "\u241b")
+    shown = HOSTILE.replace("\x1b", "\u241b").replace("\u202e", "\ufffd")
     for place in ("#alerts a", "#aircraft a", "td.text", ".identity", "#stations strong"):
         assert texts(browser, place) == [shown]
     assert texts(browser, "main img") == []
@@ -179,6 +182,21 @@ def test_text_from_the_air_stays_text_in_the_terminal():
     shown = console.file.getvalue()
     assert shown.count(r"[red]\x1b[2J") >= 4
     assert shown.replace("\n", "").isprintable()
+
+
+def test_names_stay_text_in_the_metrics_and_keep_their_accents():
+    board = board_of(
+        record("health", HOSTILE + "\n", outputs=["\r"], connections=[1]),
+        record("health", "Zürich"),
+    )
+    text = generate_latest(BoardCollector(board)).decode()
+    samples = [each for family in text_string_to_metric_families(text) for each in family.samples]
+    assert text.replace("\n", "").isprintable()
+    assert {each.labels.get("station") for each in samples} == {
+        (HOSTILE + "\n").encode("unicode_escape").decode(),
+        "Zürich",
+        None,
+    }
 
 
 def test_a_terminal_gets_a_live_table():
@@ -217,6 +235,68 @@ def test_the_server_is_read_only_and_keeps_to_its_own_files_and_name(serve):
     idle.sendall(b"POST /state.json HTTP/1.0\r\n\r\n")
     assert b" 501 " in idle.recv(99)
     assert all("<title>" in get(port, "/", Host=f"[::1]:{port}") for _ in range(100))
+
+
+def test_a_request_that_is_endless_or_slow_is_cut_off(serve, monkeypatch):
+    port = serve(Board())
+    with connect(port) as endless, pytest.raises(ConnectionError):
+        endless.sendall(b"GET / HTTP/1.0\r\n" + (b"A: " + b"a" * 60_000 + b"\r\n") * 99)
+        endless.recv(1)
+    monkeypatch.setattr(server, "_REQUEST_WITHIN_S", 0.2)
+    with connect(port) as slow, pytest.raises(ConnectionError):
+        slow.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        wait_for(lambda: slow.sendall(b"G"), 30)
+
+
+def test_a_dear_answer_is_shared_between_those_who_ask(monkeypatch):
+    monkeypatch.setattr(server, "_MOST_CPU_SHARE", 1e-12)
+    answer = server._Rationed(lambda: os.urandom(100_000))
+    assert answer() == answer()
+
+
+def test_a_station_that_floods_pushes_out_only_its_own(monkeypatch):
+    monkeypatch.setattr(boards, "MOST_SIGHTINGS", 10)
+    monkeypatch.setattr(incidents, "MOST_INCIDENTS", 10)
+    board = Board()
+    for name, count in (("quiet", 2), ("loud", 50), ("late", 3)):
+        for identity in (f"{name}{n}" for n in range(count)):
+            board.take([record("aircraft", name, identity=identity), alert(name, identity)])
+    state, expected = board.snapshot(), {"quiet": 2, "loud": 5, "late": 3}
+    assert {each["station"]: each["aircraft"] for each in state["stations"]} == expected
+    assert Counter(each["agreeing"][0] for each in state["alerts"]) == expected
+
+
+@pytest.mark.parametrize("kind", ["aircraft", "message"])
+def test_aircraft_still_leave_after_a_stations_clock_is_set_back(kind):
+    board = Board()
+    for identity, at_s in (("before", 9000), ("gone", 0), ("here", 100)):
+        health = [record("health", "a", at_s)] * (kind == "aircraft")
+        board.take([*health, record(kind, "a", at_s, identity=identity)])
+    assert [row["identity"] for row in board.snapshot()["aircraft"]] == ["here"]
+
+
+def test_evidence_that_a_broker_kept_does_not_replace_what_is_heard_now():
+    picture = {"identity": "A", "enrolled": [0, 0], **TRAITS}
+    board = board_of(
+        record("health", "a", 9000),
+        record("fingerprint", "a", 9000, heard=[1, None], **picture),
+        record("evidence", incident="old", heard=[9, 9], **picture),
+    )
+    (shown,) = board.fingerprints("adsb", "A")
+    assert (shown["heard"], shown["in_range"]) == ([1, None], True)
+
+
+def test_a_station_may_change_from_the_station_format_to_json(monkeypatch):
+    board, later = board_of(record("health")), time.monotonic() + 20
+    monkeypatch.setattr(stations.time, "monotonic", lambda: later)
+    board.take([record("message", "a", 20, identity="A")])
+    assert [(each["state"], each["aircraft"]) for each in board.stations()] == [("receiving", 1)]
+
+
+def test_a_mistyped_watched_block_is_named_and_hangs_nothing(caplog):
+    reporter = skyprint.station_reporter(watched=lambda: [time.raido])
+    assert [each["type"] for each in run_pdus(reporter, [])][-1] == "health"
+    assert "raido" in caplog.text
 
 
 def test_stations_agree_only_on_one_identity_at_one_time():

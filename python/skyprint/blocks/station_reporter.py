@@ -1,5 +1,6 @@
 """The block that condenses a monitor's output for dashboards."""
 
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -8,8 +9,8 @@ from typing import Any
 from .._native import PduBatch, make_pdu
 from ..dashboard.records import OUTPUT_FIGURES, Record
 from ..dashboard.summary import Summary
-from ..errors import SkyprintError
-from ..links import Link
+from ..links import link_named
+from .gathering import let_more_gather
 from .pdu_block import OUT, PduBlock
 
 _INTERVAL_S = 1.0
@@ -26,16 +27,19 @@ class station_reporter(PduBlock):
         self, link: str = "adsb", station: str = "", watched: Callable[[], Iterable[Any]] = tuple
     ) -> None:
         super().__init__("station_reporter")
-        if link not in tuple(Link):
-            raise SkyprintError(f"the link is adsb or acars, not {link!r}")
-        self.summary = Summary(Link(link), station)
+        self.summary = Summary(link_named(link), station)
         self._watched = watched
         self._blocks: list[Any] = []
         self._lock = threading.Lock()
         self._stopped = threading.Event()
 
     def start(self) -> bool:
-        self._blocks = list(self._watched())
+        try:
+            self._blocks = list(self._watched())
+        except AttributeError as error:
+            # An exception from here would hang the flowgraph.
+            logging.getLogger("skyprint").error("a watched block is not there: %s", error)
+        self._is_live = any(hasattr(block, "radio") for block in self._blocks)
         self._stopped = threading.Event()
         threading.Thread(target=self._keep_reporting, args=(self._stopped,), daemon=True).start()
         return super().start()
@@ -55,7 +59,9 @@ class station_reporter(PduBlock):
                     self.summary.alerts += kind == "alert"
                     is_evidence = kind == "fingerprint" and record.get("incident")
                     changes = {"type": "evidence"} if is_evidence else {}
-                    self._publish(OUT, batch.extended(index, changes))
+                    batch.forward(index, changes)
+        if self._is_live:
+            let_more_gather(batch)
 
     def _keep_reporting(self, stopped: threading.Event) -> None:
         while not stopped.wait(_INTERVAL_S):

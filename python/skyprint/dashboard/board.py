@@ -1,15 +1,19 @@
 """Everything that a dashboard shows. Any thread may feed or read it, and its size is bounded."""
 
+import math
 import threading
 from collections.abc import Iterable
 
+from ..errors import SkyprintError
 from ..links import Link
 from ..outputs.formats import URGENT_KINDS
 from .incidents import Incident, Incidents
-from .records import Record, checked
+from .records import READINGS, Record, checked
 from .stations import STATUSES_WORST_FIRST, Aircraft, Station
 
 MOST_STATIONS = 200
+#: Aircraft, each counted once for every station that hears it.
+MOST_SIGHTINGS = 50_000
 _ALERTS_SHOWN = 200
 
 
@@ -17,24 +21,25 @@ class Board:
     def __init__(self) -> None:
         #: What keeps records from arriving, such as a broker that is down.
         self.problem = ""
+        #: How many records have been passed over as malformed.
+        self.unreadable = 0
         self._lock = threading.Lock()
+        # For so many more sightings at least. Those that leave are not counted until it runs out.
+        self._room = MOST_SIGHTINGS
         self._stations: dict[tuple[str, str], Station] = {}
         self._incidents = Incidents()
 
-    def take(self, records: Iterable[object], default_station: str = "") -> None:
-        """Records as in JSON. Those that it cannot use are passed over."""
+    def take(self, records: Iterable[object]) -> str:
+        """Records as in JSON. Returns what was wrong with the last that could not be read."""
+        fault = ""
         with self._lock:
-            for record in filter(None, map(checked, records)):
-                name = record.get("station", default_station)
-                if record.get("type") in URGENT_KINDS:
-                    self._incidents.take(name, record)
-                if record.get("type") == "evidence":
-                    # One that a broker kept from long ago says nothing of the present.
-                    station = self._stations.get((name, record["link"]))
-                    if station and record.get("identity") in station.aircraft:
-                        station.take(record | {"type": "fingerprint"})
-                elif record.get("type") not in URGENT_KINDS:
-                    self._station(name, record["link"]).take(record)
+            for given in records:
+                try:
+                    if record := checked(given):
+                        self._take(record)
+                except SkyprintError as error:
+                    self.unreadable, fault = self.unreadable + 1, str(error)
+        return fault
 
     def stations(self) -> list[Record]:
         with self._lock:
@@ -60,19 +65,38 @@ class Board:
         """Each station's: as heard now, or else as it was at the last alert."""
         with self._lock:
             found = {
-                name: evidence | {"station": name, "in_range": False, "earlier": []}
+                name: _picture(evidence, ()) | {"in_range": False}
                 for name, evidence in self._incidents.evidence_on(link, identity).items()
             }
             for station in self._current_stations():
                 aircraft = station.aircraft.get(identity) if station.link == link else None
                 if aircraft and aircraft.fingerprint:
-                    found[station.name] = aircraft.fingerprint | {
-                        "station": station.name,
-                        "status": aircraft.status,
-                        "in_range": True,
-                        "earlier": list(aircraft.earlier),
-                    }
+                    picture = _picture(aircraft.fingerprint, aircraft.earlier)
+                    found[station.name] = picture | {"status": aircraft.status, "in_range": True}
             return [found[name] for name in sorted(found)]
+
+    def _take(self, record: Record) -> None:
+        key = record["station"], record["link"]
+        if record["type"] in URGENT_KINDS:
+            self._incidents.take(record)
+            if record["type"] == "evidence" and key in self._stations:
+                self._stations[key].take_evidence(record)
+            return
+        station = self._station(*key)
+        before = len(station.aircraft)
+        station.take(record)
+        if len(station.aircraft) > before:
+            self._room -= 1
+            if self._room < 0:
+                self._make_room()
+
+    def _make_room(self) -> None:
+        """At the cost of the station that names the most aircraft."""
+        tables = [station.aircraft for station in self._stations.values()]
+        self._room = MOST_SIGHTINGS - sum(map(len, tables))
+        if self._room < 0:
+            max(tables, key=len).popitem(last=False)
+            self._room = 0
 
     def _station(self, name: str, link: str) -> Station:
         stations = self._stations
@@ -89,7 +113,7 @@ class Board:
 
 
 def _aircraft_row(identity: str, heard: list[tuple[Station, Aircraft]]) -> Record:
-    ages = {station.name: station.now - aircraft.fields["time"] for station, aircraft in heard}
+    ages = {station.name: station.now - aircraft.time for station, aircraft in heard}
     row: Record = {}
     for _, aircraft in sorted(heard, key=lambda each: -ages[each[0].name]):
         row |= aircraft.fields
@@ -100,20 +124,18 @@ def _aircraft_row(identity: str, heard: list[tuple[Station, Aircraft]]) -> Recor
         "identity": identity,
         "status": worst.status,
         "age_s": round(max(min(ages.values()), 0)),
-        "messages": sum(aircraft.fields["messages"] for _, aircraft in heard),
+        "messages": sum(aircraft.messages for _, aircraft in heard),
         "stations": sorted(ages),
-        "sigmas": _sigmas(worst.fingerprint or {}),
+        "sigmas": worst.sigmas,
     }
 
 
-def _sigmas(fingerprint: Record) -> list[float | None]:
-    columns = (fingerprint.get(key, ()) for key in ("heard", "enrolled", "tolerance"))
-    return [
-        None
-        if heard is None or enrolled is None or not tolerance or tolerance < 1e-18
-        else round((heard - enrolled) / tolerance, 1)
-        for heard, enrolled, tolerance in zip(*columns, strict=False)
-    ]
+def _picture(fingerprint: Record, earlier: Iterable[Iterable[float]]) -> Record:
+    def with_nulls(readings: Iterable[float]) -> list[float | None]:
+        return [None if math.isnan(each) else each for each in readings]
+
+    lists = {key: with_nulls(fingerprint.get(key, ())) for key in READINGS}
+    return fingerprint | lists | {"earlier": list(map(with_nulls, earlier))}
 
 
 def _alert_row(
@@ -126,10 +148,10 @@ def _alert_row(
         for identity in identities
         for station, aircraft in hearers.get((link, identity), ())
     }
-    if all(incident.end for incident in event):
+    if all(incident.has_ended for incident in event):
         state = "ended"
     else:
-        is_heard = any(each.station in statuses and not each.end for each in event)
+        is_heard = any(each.station in statuses and not each.has_ended for each in event)
         state = "open" if is_heard else "out of range"
     gravest = min(event, key=lambda incident: incident.alert.get("severity") != "alarm").alert
     agreeing = [incident.station for incident in event]

@@ -1,5 +1,6 @@
 """The alerts of every station, and which of them are about the same event."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from .records import Record
@@ -16,34 +17,36 @@ class Incident:
     station: str
     link: str
     alert: Record = field(default_factory=dict)
-    end: Record = field(default_factory=dict)
+    has_ended: bool = False
     #: For each identity, its fingerprint when the alert was raised.
     evidence: dict[str, Record] = field(default_factory=dict)
     began: float = float("inf")
 
     @property
     def identities(self) -> list[str]:
-        return list(self.alert.get("identities", ()))
+        return list(filter(None, self.alert.get("identities", ())))
 
 
 class Incidents:
     def __init__(self) -> None:
         self._incidents: dict[tuple[str, str, str], Incident] = {}
 
-    def take(self, station: str, record: Record) -> None:
-        link = record["link"]
-        name = record.get("incident") or f"{record['time']} {record['identities']}"
+    def take(self, record: Record) -> None:
+        station, link = record["station"], record["link"]
+        name = record.get("incident") or f"{record['time']} {record.get('identities', ())[:1]}"
         incident = self._incidents.setdefault((station, link, name), Incident(station, link))
         incident.began = min(incident.began, record["time"])
         if record["type"] == "alert_end":
-            incident.end = record
+            incident.has_ended = True
         elif record["type"] == "evidence":
             if "identity" in record and len(incident.evidence) < _MOST_EVIDENCE:
                 incident.evidence[record["identity"]] = record
         elif record["time"] >= incident.alert.get("time", 0):
             incident.alert = record
         if len(self._incidents) > MOST_INCIDENTS:
-            del self._incidents[next(iter(self._incidents))]
+            # A station that floods pushes out only its own.
+            ((loudest, _),) = Counter(key[0] for key in self._incidents).most_common(1)
+            del self._incidents[next(key for key in self._incidents if key[0] == loudest)]
 
     def evidence_on(self, link: str, identity: str) -> dict[str, Record]:
         """The latest from each station."""

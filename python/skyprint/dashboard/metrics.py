@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.process_collector import ProcessCollector
 
+from ..outputs.table import printable
 from .board import Board
 from .records import HEALTH_COUNTERS, HEALTH_GAUGES
 
@@ -25,7 +26,7 @@ class BoardCollector:
 
     def collect(self) -> Iterator[Metric]:
         stations = self._board.stations()
-        labels = [[station["station"], station["link"]] for station in stations]
+        labels = [[printable(station["station"]), station["link"]] for station in stations]
 
         up = GaugeMetricFamily("skyprint_up", "Whether samples are arriving", labels=_STATION)
         aircraft = GaugeMetricFamily(
@@ -56,6 +57,8 @@ class BoardCollector:
                 values = dict(zip(station.get("outputs", ()), station.get(key, ()), strict=False))
                 for output, value in values.items():
                     if output and value is not None:
-                        metric.add_metric([*names, output], value)
+                        metric.add_metric([*names, printable(output)], value)
             yield metric
+        text = "Records from stations that were malformed"
+        yield CounterMetricFamily("skyprint_unreadable_records", text, self._board.unreadable)
         yield from self._process.collect()

@@ -1,5 +1,8 @@
-"""The keys that a dashboard reads. Anyone may publish to a broker, so their types are checked."""
+"""The keys that a dashboard reads. Anyone may publish to a broker, so each is checked."""
 
+import functools
+import math
+from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -8,15 +11,12 @@ from ..links import Link
 from ..times import parse_time
 
 Record = dict[str, Any]
-_LONGEST_TEXT, _LONGEST_LIST = 1000, 256
+_Reader = Callable[[Any], Any]
+_LONGEST_NAME, _LONGEST_TEXT, _LONGEST_SENTENCE = 64, 256, 1000
+_MOST_TRAITS, _MOST_OUTPUTS, _MOST_IDENTITIES = 64, 64, 512
 _LARGEST = 1e18
+_LINKS = tuple(Link)
 
-#: What an `aircraft` record keeps of the messages that it stands for.
-AIRCRAFT_TEXT = ("status", "callsign", "squawk", "flight", "label", "text")
-AIRCRAFT_NUMBERS = (
-    *("altitude_ft", "lat_deg", "lon_deg", "speed_kt", "track_deg", "climb_fpm"),
-    *("snr_db", "frequency_hz"),
-)
 #: The counters in a `health` record, and what each counts.
 HEALTH_COUNTERS = {
     "messages": "Messages decoded",
@@ -37,52 +37,114 @@ HEALTH_GAUGES = {
 }
 #: Lists with one entry for each of `outputs`.
 OUTPUT_FIGURES = ("connections", "dropped_messages", "waiting_alerts", "lost_alerts")
+#: A fingerprint's numbers. They are kept as arrays, with NaN for null, to take less room.
+READINGS = ("enrolled", "tolerance", "heard")
 
 
-def _text(value: object) -> str | None:
-    # Half a surrogate pair is valid JSON, and cannot be encoded again.
-    is_text = isinstance(value, str)
-    return str(value)[:_LONGEST_TEXT].encode(errors="replace").decode() if is_text else None
+def _text_of(longest: int) -> _Reader:
+    def read(value: object) -> str | None:
+        if not isinstance(value, str):
+            return None
+        # Half a surrogate pair cannot be encoded again.
+        text = value[:longest]
+        return text if text.isascii() else text.encode(errors="replace").decode()
+
+    return read
+
+
+_name, _text, _sentence = map(_text_of, (_LONGEST_NAME, _LONGEST_TEXT, _LONGEST_SENTENCE))
 
 
 def _number(value: Any) -> Any:
-    return value if type(value) in (int, float) and abs(value) < _LARGEST else None
+    return value if type(value) in (int, float) and -_LARGEST < value < _LARGEST else None
 
 
-def _list_of(item: Callable[[object], Any]) -> Callable[[object], list[Any] | None]:
-    return lambda value: list(map(item, value[:_LONGEST_LIST])) if type(value) is list else None
+def _list_of(item: _Reader, most: int) -> _Reader:
+    return lambda value: list(map(item, value[:most])) if type(value) is list else None
 
 
-_READERS: dict[str, Callable[[object], Any]] = {
-    **dict.fromkeys(("type", "link", "station", "identity", "sender", *AIRCRAFT_TEXT), _text),
-    **dict.fromkeys(("incident", "kind", "severity", "reason", "state", "problem", "radio"), _text),
-    **dict.fromkeys((*AIRCRAFT_NUMBERS, *HEALTH_COUNTERS, *HEALTH_GAUGES, "duration_s"), _number),
-    **dict.fromkeys(("identities", "traits", "units", "outputs"), _list_of(_text)),
-    **dict.fromkeys(("enrolled", "tolerance", "heard", *OUTPUT_FIGURES), _list_of(_number)),
+def _readings(value: object) -> "array[float] | None":
+    if type(value) is not list:
+        return None
+    numbers = map(_number, value[:_MOST_TRAITS])
+    return array("d", [math.nan if each is None else each for each in numbers])
+
+
+def _labels(value: object) -> tuple[str | None, ...] | None:
+    return _shared(tuple(map(_name, value[:_MOST_TRAITS]))) if type(value) is list else None
+
+
+@functools.lru_cache(64)
+def _shared(labels: tuple[str | None, ...]) -> tuple[str | None, ...]:
+    """Every fingerprint of a station has the same ones."""
+    return labels
+
+
+_NEWS = {
+    **dict.fromkeys(("status", "callsign", "squawk", "flight", "label"), _name),
+    **dict.fromkeys(("altitude_ft", "lat_deg", "lon_deg", "speed_kt", "track_deg"), _number),
+    **dict.fromkeys(("climb_fpm", "snr_db", "frequency_hz"), _number),
+    "text": _text,
+}
+#: What an `aircraft` record keeps of the messages that it stands for.
+AIRCRAFT_KEYS = tuple(_NEWS)
+_FINGERPRINT = {
+    **dict.fromkeys(("identity", "status"), _name),
+    **dict.fromkeys(("traits", "units"), _labels),
+    **dict.fromkeys(READINGS, _readings),
+    "incident": _text,
+}
+_ALERT = {
+    **dict.fromkeys(("kind", "severity"), _name),
+    "incident": _text,
+    "reason": _sentence,
+    "identities": _list_of(_name, _MOST_IDENTITIES),
+}
+_READERS: dict[str, dict[str, _Reader]] = {
+    "message": {"identity": _name, "sender": _name, **_NEWS},
+    "aircraft": {"identity": _name, "messages": _number, **_NEWS},
+    "health": {
+        **dict.fromkeys((*HEALTH_COUNTERS, *HEALTH_GAUGES), _number),
+        **dict.fromkeys(OUTPUT_FIGURES, _list_of(_number, _MOST_OUTPUTS)),
+        "outputs": _list_of(_text, _MOST_OUTPUTS),
+        "state": _name,
+        "radio": _text,
+        "problem": _sentence,
+    },
+    **dict.fromkeys(("fingerprint", "evidence"), _FINGERPRINT),
+    **dict.fromkeys(("alert", "alert_update", "alert_end"), _ALERT),
 }
 
 
 def checked(record: object) -> Record | None:
-    """The known keys that hold the right type, with `time` in Unix seconds. None if unusable."""
-    if not isinstance(record, dict):
+    """The keys of its type that hold what they should, with `time` in Unix seconds.
+
+    None for a type that is not known here. Raises SkyprintError if it is no record at all.
+    """
+    if not isinstance(record, dict) or not isinstance(kind := record.get("type"), str):
+        raise SkyprintError("it is not a JSON object with a type")
+    if kind not in _READERS:
         return None
-    read = ((key, _READERS[key](value)) for key, value in record.items() if key in _READERS)
-    kept = {key: value for key, value in read if value is not None}
+    if record.get("link") not in _LINKS:
+        raise SkyprintError("its link is not adsb or acars")
     try:
-        kept["time"] = sum(parse_time(record["time"]))
+        time = sum(parse_time(record["time"]))
     except (KeyError, TypeError, OverflowError, SkyprintError):
-        return None
-    kept["identities"] = list(filter(None, kept.get("identities", ())))
-    return kept if kept.get("link") in tuple(Link) else None
+        raise SkyprintError("it has no time in ISO 8601") from None
+    station = _text(record.get("station")) or ""
+    kept = {"type": kind, "link": record["link"], "time": time, "station": station}
+    for key, read in _READERS[kind].items():
+        if key in record and (value := read(record[key])) is not None:
+            kept[key] = value
+    return kept
 
 
 def news_of_aircraft(message: Record) -> Record | None:
     """What a message tells of the aircraft that it names. An uplink tells nothing."""
     is_relayed = message.get("sender") == "ground"
-    if not message.get("identity") or (is_relayed and message["link"] == Link.ACARS):
+    if not message.get("identity") or (is_relayed and message.get("link") == Link.ACARS):
         return None
-    keys = (*AIRCRAFT_TEXT, *AIRCRAFT_NUMBERS)
-    news = {key: value for key in keys if (value := message.get(key)) is not None}
+    news = {key: value for key in message.keys() & _NEWS if (value := message[key]) is not None}
     if is_relayed:
         # These would be the relay's.
         news.pop("status", None)

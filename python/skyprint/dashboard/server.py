@@ -1,15 +1,20 @@
 """Serves a board, read-only: the page, its data and the metrics."""
 
+import contextlib
+import io
 import ipaddress
-import json
 import logging
+import re
 import threading
+import time
+from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+import orjson
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from ..outputs.addresses import Address, listen_at
@@ -32,7 +37,28 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_REQUESTS = 64
+_LONGEST_REQUEST, _REQUEST_WITHIN_S = 1 << 15, 10.0
+_END_OF_REQUEST = re.compile(rb"\n\r?\n")
+# Of a core, for the page's data, and again for the metrics.
+_MOST_CPU_SHARE = 0.05
+_JSON = "application/json"
 _log = logging.getLogger("skyprint")
+
+
+class _Rationed:
+    """Gives an answer again while a new one would be too dear, however many ask for it."""
+
+    def __init__(self, make: Callable[[], bytes]) -> None:
+        self._make, self._lock = make, threading.Lock()
+        self._answer, self._good_until_s = b"", 0.0
+
+    def __call__(self) -> bytes:
+        with self._lock:
+            if (now_s := time.monotonic()) >= self._good_until_s:
+                used_s = time.thread_time()
+                self._answer = self._make()
+                self._good_until_s = now_s + (time.thread_time() - used_s) / _MOST_CPU_SHARE
+            return self._answer
 
 
 class DashboardServer(ThreadingHTTPServer):
@@ -40,7 +66,9 @@ class DashboardServer(ThreadingHTTPServer):
         super().__init__(address, _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket = listen_at(address)
-        self.board, self.collector = board, BoardCollector(board)
+        self.board, collector = board, BoardCollector(board)
+        self.state = _Rationed(lambda: orjson.dumps(board.snapshot()))
+        self.metrics = _Rationed(lambda: generate_latest(collector))
         self.url = f"http://{address}/"
         self.is_private = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
         self._room = threading.BoundedSemaphore(_MOST_REQUESTS)
@@ -63,13 +91,13 @@ class DashboardServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: DashboardServer
     server_version, sys_version = "skyprint", ""
-    timeout = 10
 
     def handle(self) -> None:
-        try:
+        with contextlib.suppress(ConnectionError, TimeoutError):
+            self.rfile.close()
+            self.rfile = io.BytesIO(self._whole_request())
+            self.connection.settimeout(_REQUEST_WITHIN_S)
             super().handle()
-        except ConnectionError:
-            self.close_connection = True
 
     def do_GET(self) -> None:
         if (body := self._send_headers()) is not None:
@@ -80,6 +108,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:  # noqa: A002
         _log.debug(format, *args)
+
+    def _whole_request(self) -> bytes:
+        """Empty if it is too long. The base class would wait for megabytes, a byte at a time."""
+        request, deadline = b"", time.monotonic() + _REQUEST_WITHIN_S
+        while not _END_OF_REQUEST.search(request):
+            self.connection.settimeout(max(deadline - time.monotonic(), 1e-3))
+            more = self.connection.recv(_LONGEST_REQUEST - len(request))
+            if not more or time.monotonic() > deadline:
+                return b""
+            request += more
+        return request
 
     def _send_headers(self) -> bytes | None:
         # Otherwise any web site could read a loopback page, by pointing its own name here.
@@ -99,21 +138,17 @@ class _Handler(BaseHTTPRequestHandler):
         return body
 
     def _content(self, path: str, query: dict[str, str]) -> tuple[bytes, str] | None:
-        board = self.server.board
         if path in _FILES:
             name, kind = _FILES[path]
             return (_STATIC / name).read_bytes(), f"{kind}; charset=utf-8"
         if path == "/metrics":
-            return generate_latest(self.server.collector), CONTENT_TYPE_PLAIN_0_0_4
+            return self.server.metrics(), CONTENT_TYPE_PLAIN_0_0_4
         if path == "/state.json":
-            return _json(board.snapshot())
+            return self.server.state(), _JSON
         if path == "/fingerprints.json":
-            return _json(board.fingerprints(query.get("link", ""), query.get("identity", "")))
+            found = self.server.board.fingerprints(query.get("link", ""), query.get("identity", ""))
+            return orjson.dumps(found), _JSON
         return None
-
-
-def _json(data: object) -> tuple[bytes, str]:
-    return json.dumps(data, separators=(",", ":")).encode(), "application/json"
 
 
 def _names_this_host(header: str) -> bool:

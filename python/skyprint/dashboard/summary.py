@@ -32,7 +32,7 @@ class Summary:
                 seen.update(news, messages=seen["messages"] + 1, rx_time=message.get("rx_time"))
         self.messages += len(messages)
         if messages and (last := messages[-1]).get("rx_time"):
-            self._clock = (last["offset_s"], sum(last["rx_time"]), time.monotonic())
+            self._clock = (last.get("offset_s") or 0.0, sum(last["rx_time"]), time.monotonic())
             if last.get("noise_dbfs") is not None:
                 self._noise_dbfs.append(last["noise_dbfs"])
 

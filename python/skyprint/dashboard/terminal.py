@@ -1,7 +1,7 @@
 """A board as a live table."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from rich.console import Console, Group, RenderableType
@@ -43,8 +43,19 @@ _TROUBLES = {
 def live_table(board: Board) -> Iterator[Callable[[], None]]:
     """Gives the function that draws it again."""
     console = Console()
-    with Live(console=console, auto_refresh=False, redirect_stdout=False) as live:
-        yield lambda: live.update(screen(board.snapshot(), console), refresh=True)
+    live = Live(console=console, auto_refresh=False, redirect_stdout=False)
+
+    # A terminal that has gone is no reason to leave the outputs unflushed.
+    def draw() -> None:
+        with suppress(OSError):
+            live.update(screen(board.snapshot(), console), refresh=True)
+
+    live.start()
+    try:
+        yield draw
+    finally:
+        with suppress(OSError):
+            live.stop()
 
 
 def screen(state: Record, console: Console) -> RenderableType:

@@ -14,11 +14,12 @@ export const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   build(document.createElementNS(SVG, tag), attributes, children);
 
-// Control characters from the air are shown, not obeyed.
+// Control characters, and those that turn the direction of text, are shown, not obeyed.
 export const visible = (text) =>
-  String(text ?? "").replace(/[\x00-\x1f\x7f]/g, (character) =>
-    character === "\x7f" ? "\u2421" : String.fromCharCode(0x2400 + character.charCodeAt(0)),
-  );
+  String(text ?? "").replace(/[\p{Cc}\p{Cf}]/gu, (character) => {
+    if (character < " ") return String.fromCharCode(0x2400 + character.charCodeAt(0));
+    return character === "\x7f" ? "\u2421" : "\ufffd";
+  });
 
 // From -1 to 1: even near the middle, and logarithmic far out, where impostors are.
 function reach(sigmas) {
