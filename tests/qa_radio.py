@@ -4,14 +4,16 @@ import os
 import signal
 import socket
 import struct
+import subprocess
 import threading
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
-from flowgraphs import COMMAND, cli, cli_json
+from flowgraphs import COMMAND, cli, cli_json, python
 from gnuradio import skyprint
-from gnuradio.skyprint.radios import finding, ring
+from gnuradio.skyprint.radios import finding, ring, rtl_tcp
 from gnuradio.skyprint.radios.radio import Radio
 from gnuradio.skyprint.radios.tuning import Tuning, acars_band, is_radio
 from gnuradio.skyprint.times import parse_time
@@ -183,6 +185,46 @@ def test_rtl_tcp_is_tuned_decoded_and_called_again():
 
 
 @pytest.mark.parametrize(
+    ("sent", "hangs_up", "cause"),
+    [
+        (b"", True, "hung up at once"),
+        (b"", False, "one program at a time"),
+        (b"RT", True, "broke off after 2 bytes"),
+        (b"RTL0\0\0", True, "broke off after 6 bytes"),
+        (b"RTL0\0\0", False, "broke off after 6 bytes"),
+        (b"SSH-2.0-OpenSSH\r\n", False, "not an rtl_tcp server"),
+    ],
+)
+def test_a_bad_greeting_from_rtl_tcp_is_named(sent, hangs_up, cause):
+    ours, server = socket.socketpair()
+    ours.settimeout(0.01)
+    server.sendall(sent)
+    if hangs_up:
+        server.close()
+    with ours, server, pytest.raises(skyprint.SkyprintError, match=cause):
+        rtl_tcp.await_greeting(ours)
+
+
+def test_a_host_too_short_of_memory_to_reopen_a_radio_tries_again(radio, monkeypatch):
+    monkeypatch.setenv("SOAPY_SDR_PLUGIN_PATH", radio.environment["SOAPY_SDR_PLUGIN_PATH"])
+    live, samples = Radio(Tuning(radio.device, "adsb", 1090e6)), np.empty(1000, np.complex64)
+    live.close()
+    with mock.patch.object(subprocess, "Popen", side_effect=OSError(12, "Cannot allocate memory")):
+        assert live.read(samples).length == 0
+    assert "cannot start: Cannot allocate" in live.health()["problem"]
+    wait_for(lambda: live.read(samples).length)
+    live.close()
+
+
+def test_a_driver_that_hangs_while_opening_is_not_left_behind():
+    program = (
+        "from gnuradio.skyprint.radios import channel; import time\n"
+        "channel.OPEN_WITHIN_S = -4; channel.Uplink(None, 0); time.sleep(50)"
+    )
+    assert python(program).returncode == -signal.SIGALRM
+
+
+@pytest.mark.parametrize(
     ("settings", "cause"),
     [
         ({"gain": 60}, "0 to 49.6 dB"),
@@ -190,6 +232,8 @@ def test_rtl_tcp_is_tuned_decoded_and_called_again():
         ({"gain": "loud"}, "LNA=32,VGA=20"),
         ({"sample_rate": 8e6}, "Unsupported sample rate"),
         ({"frequency_hz": 2e9}, "cannot tune"),
+        ({"frequency_hz": float("nan")}, "cannot tune"),
+        ({"sample_rate": -1}, "rate is up to"),
         ({"ppm": float("nan")}, "ppm"),
         ({"device": "rtl_tcp://127.0.0.1:PORT"}, "Connection refused"),
         ({"device": "rtl_tcp://127.0.0.1:PORT", "sample_rate": 5e5}, "0.9 to 3.2 MS/s"),

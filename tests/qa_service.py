@@ -127,7 +127,8 @@ def test_overload_sheds_fingerprints_first_fairly_and_counts_what_it_shed():
     assert 0 < lost == pytest.approx(monitor.receiver.shed_samples() / 400, abs=30)
 
 
-def test_a_stop_delivers_every_message_that_was_decoded(tmp_path):
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGHUP, 129)])
+def test_a_stop_delivers_every_message_that_was_decoded(tmp_path, number, status):
     _, samples = sky_file("adsb", 3, 8)
     port, radio = free_port(), Replay(tmp_path, samples)
     outputs = ("--output", f"json:listen://:{port}", "--output", f"json:{tmp_path / 'a.json'}")
@@ -135,7 +136,7 @@ def test_a_stop_delivers_every_message_that_was_decoded(tmp_path):
     with Running(*arguments, environment=radio.environment) as running:
         feed = connect(port).makefile()
         received = [next(feed) for _ in range(30)]
-        assert running.stop() == 0
+        assert running.stop(number) == status
     received += feed
     written = (tmp_path / "a.json").read_text().splitlines(keepends=True)
     assert received == written[-len(received) :]

@@ -1,7 +1,5 @@
 """The flowgraph in a radio's process: gr-soapy's source, into shared memory."""
 
-import os
-import threading
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,6 @@ from ..radios.tuning import AUTOMATIC, MODELS, Tuning, device_arguments, gain_st
 
 _BUFFER_ITEMS = 1 << 18
 _DEFAULT_SHARE_OF_GAIN = 0.7
-_CLOSE_WITHIN_S = 1.0
 
 
 class _RingSink(gr.sync_block):
@@ -62,7 +59,6 @@ def capture(tuning: Tuning, uplink: Uplink) -> None:
     flowgraph.connect(source, sink)
     flowgraph.start()
     uplink.wait_for_hang_up()
-    threading.Timer(_CLOSE_WITHIN_S, os._exit, [1]).start()
     flowgraph.stop()
     flowgraph.wait()
     if bias_tee:

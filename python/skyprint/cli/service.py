@@ -43,7 +43,7 @@ def has_logged_error() -> bool:
 
 
 class StopSignal:
-    """Takes note of SIGINT or SIGTERM while it is entered."""
+    """Takes note of SIGINT, SIGTERM or SIGHUP while it is entered."""
 
     def __init__(self, on_stop: Callable[[], None] = lambda: None) -> None:
         self.number: int | None = None
@@ -51,7 +51,9 @@ class StopSignal:
         self._at_s = 0.0
 
     def __enter__(self) -> "StopSignal":
-        numbers = (signal.SIGINT, signal.SIGTERM)
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        # A log-in that breaks off sends it, and nohup asks for it to be ignored.
+        numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
         self._before = {number: signal.signal(number, self._note) for number in numbers}
         return self
 

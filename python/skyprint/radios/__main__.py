@@ -1,21 +1,22 @@
 """The radio's process. It ends when the receiver's does, and not on their common signals."""
 
-import json
 import os
 import signal
 import socket
 import sys
 from typing import NoReturn
 
+import orjson
+
 from .channel import Uplink
 from .tuning import RTL_TCP, Tuning
 
 
 def main(connection: str, ring: str, settings: str) -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     uplink = Uplink(socket.socket(fileno=int(connection)), int(ring))
-    tuning = Tuning(**json.loads(settings))
+    tuning = Tuning(**orjson.loads(settings))
     try:
         if tuning.device.lower().startswith(RTL_TCP):
             from .rtl_tcp import capture

@@ -1,17 +1,23 @@
 """What the radio's process tells the receiver's, and its end of that connection."""
 
 import contextlib
-import json
+import signal
 import socket
 import time
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
+from ..errors import SkyprintError
 from .ring import Ring
+from .tuning import MOST_RATE
 
 LONGEST_MESSAGE = 1 << 14
+#: Some radios load firmware first.
+OPEN_WITHIN_S = 30
+_CLOSE_WITHIN_S = 1
 # No radio runs this much faster than its nominal rate, but a server that replays a file may.
 _FASTEST, _MOST_AHEAD_S = 1.002, 0.1
 
@@ -36,22 +42,30 @@ class Arrival(NamedTuple):
 
 
 class Uplink:
+    """An alarm ends the process if its driver hangs with no receiver left to kill it."""
+
     def __init__(self, connection: socket.socket, ring_descriptor: int) -> None:
         self._connection = connection
         self._ring_descriptor = ring_descriptor
+        signal.alarm(OPEN_WITHIN_S + 5)
 
     def announce(self, opened: Opened) -> None:
         """Returns when samples are wanted."""
+        if not 0 < opened.sample_rate <= MOST_RATE:
+            raise SkyprintError(f"its driver reports a rate of {opened.sample_rate:g}")
+        signal.alarm(0)
         self._ring = Ring(self._ring_descriptor, opened.sample_rate)
         self._rate = opened.sample_rate
         # A server streams from now on, and what it sends meanwhile must be caught up with.
         self._began_s = time.monotonic()
-        self._connection.send(json.dumps({"opened": opened}).encode())
+        self._connection.send(orjson.dumps({"opened": tuple(opened)}))
         if not self._connection.recv(1):
             raise EOFError
 
     def fail(self, cause: str) -> None:
-        self._connection.send(json.dumps({"failed": cause[:1000]}).encode())
+        self._connection.send(
+            orjson.dumps({"failed": cause[:1000].encode(errors="replace").decode()})
+        )
 
     def deliver(
         self, samples: NDArray[np.complex64], overflows: int = 0, device_s: float | None = None
@@ -63,8 +77,9 @@ class Uplink:
         arrival = Arrival(first, len(samples), time.monotonic(), overflows, device_s)
         self._ring.write(samples)
         with contextlib.suppress(BlockingIOError, ConnectionError):
-            self._connection.send(json.dumps({"arrival": arrival}).encode(), socket.MSG_DONTWAIT)
+            self._connection.send(orjson.dumps({"arrival": tuple(arrival)}), socket.MSG_DONTWAIT)
 
     def wait_for_hang_up(self) -> None:
         with contextlib.suppress(ConnectionError):
             self._connection.recv(1)
+        signal.alarm(_CLOSE_WITHIN_S)

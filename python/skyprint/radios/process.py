@@ -1,22 +1,20 @@
 """The receiver's hold on a radio's process."""
 
 import contextlib
-import json
 import os
 import select
 import socket
 import subprocess
 import sys
 import time
-from dataclasses import asdict
+
+import orjson
 
 from ..errors import SkyprintError
-from .channel import LONGEST_MESSAGE, Arrival, Opened
+from .channel import LONGEST_MESSAGE, OPEN_WITHIN_S, Arrival, Opened
 from .ring import Ring
 from .tuning import Tuning
 
-# Some radios load firmware first.
-_OPEN_WITHIN_S = 30.0
 _FIRST_SAMPLES_WITHIN_S = 5.0
 _STALL_S = 2.0
 _EXIT_WITHIN_S = 0.6
@@ -27,23 +25,15 @@ class RadioProcess:
     def __init__(self, tuning: Tuning) -> None:
         self.opened: Opened | None = None
         self.ring: Ring | None = None
-        self._ring_descriptor = os.memfd_create("skyprint-radio")
-        self._connection, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        shared = (theirs.fileno(), self._ring_descriptor)
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-Pm", __package__, *map(str, shared), json.dumps(asdict(tuning))],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=shared,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ":".join(sys.path)},
-            )
+        try:
+            self._start(tuning)
+        except OSError as error:
+            raise SkyprintError(f"its process cannot start: {error.strerror}") from error
         assert self._process.stdout
         self._output = self._process.stdout
         self._chatter = b""
         self._is_streaming = False
-        self._expect("it does not answer", _OPEN_WITHIN_S)
+        self._expect("it does not answer", OPEN_WITHIN_S)
 
     def start_streaming(self) -> None:
         """Does nothing before the radio is open, or after the first time."""
@@ -65,7 +55,7 @@ class RadioProcess:
                 raise self._failure(self._overdue)
             return None
         try:
-            message = json.loads(self._connection.recv(LONGEST_MESSAGE) or "{}")
+            message = orjson.loads(self._connection.recv(LONGEST_MESSAGE) or "{}")
         except ConnectionError:
             message = {}
         if "arrival" in message:
@@ -86,6 +76,25 @@ class RadioProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
         self._output.close()
+
+    def _start(self, tuning: Tuning) -> None:
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ":".join(sys.path)}
+        self._connection, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs, contextlib.ExitStack() as undo:
+            undo.enter_context(self._connection)
+            self._ring_descriptor = os.memfd_create("skyprint-radio")
+            undo.callback(os.close, self._ring_descriptor)
+            shared = (theirs.fileno(), self._ring_descriptor)
+            settings = orjson.dumps(tuning, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pm", __package__, *map(str, shared), settings],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=shared,
+                env=environment,
+            )
+            undo.pop_all()
 
     def _expect(self, otherwise: str, within_s: float) -> None:
         self._overdue, self._deadline = otherwise, time.monotonic() + within_s

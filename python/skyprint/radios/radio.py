@@ -1,5 +1,6 @@
 """One unbroken stream from a radio that may overflow, stall or be unplugged."""
 
+import contextlib
 import logging
 import time
 from dataclasses import replace
@@ -33,12 +34,13 @@ class Radio:
 
     def __init__(self, tuning: Tuning) -> None:
         self.name = tuning.device
-        process = RadioProcess(tuning)
         try:
-            while not process.opened:
-                process.receive(_POLL_S)
+            with contextlib.ExitStack() as undo:
+                process = undo.enter_context(contextlib.closing(RadioProcess(tuning)))
+                while not process.opened:
+                    process.receive(_POLL_S)
+                undo.pop_all()
         except SkyprintError as error:
-            process.close()
             raise SkyprintError(f"cannot open {self.name}: {error}") from None
         self._process: RadioProcess | None = process
         self.opened = opened = process.opened
@@ -51,7 +53,7 @@ class Radio:
         self._next = self._end = self._fresh_from = 0
         self._gap = 0
         self._utc: float | None = None
-        self._overflows = self._reopenings = self._shed_samples = 0
+        self._overflows = self._reopenings = self._shed_samples = self._laps = 0
         self._problem = ""
         self._retry_s = self._retry_at = 0.0
 
@@ -86,7 +88,9 @@ class Radio:
         if first >= self._fresh_from and not ring.read(first, into[:length]):
             # Leaving room keeps one long gap from becoming many short ones.
             self._fresh_from = ring.written - ring.size // 4
-            _log.warning("%s: the receiver is too slow, so samples are dropped", self.name)
+            self._laps += 1
+            if _is_worth_logging(self._laps):
+                _log.warning("%s: the receiver is too slow, so samples are dropped", self.name)
         if first < self._fresh_from:
             self._shed(length)
             return Reading()
@@ -103,12 +107,11 @@ class Radio:
         self._next = self._end = self._fresh_from = 0
 
     def _await_arrival(self) -> None:
-        if self._process is None:
-            if time.monotonic() < self._retry_at:
-                time.sleep(_POLL_S)
-                return
-            self._process = RadioProcess(self.tuning)
+        if self._process is None and time.monotonic() < self._retry_at:
+            time.sleep(_POLL_S)
+            return
         try:
+            self._process = self._process or RadioProcess(self.tuning)
             self._process.start_streaming()
             if arrival := self._process.receive(_POLL_S):
                 self._place(arrival)
@@ -142,8 +145,7 @@ class Radio:
         self._utc = self._utc if utc is None else utc
         self._previous, self._was_closed = arrival, False
         self._next, self._end = arrival.first, arrival.first + arrival.length
-        # The first, second, fourth and so on, which keeps a bad cable from filling the log.
-        if gap and gaps & (gaps + 1) == 0:
+        if gap and _is_worth_logging(gaps + 1):
             lost_s = gap / self.opened.sample_rate
             _log.warning("%s: %.3f s of samples were lost (gap %d)", self.name, lost_s, gaps + 1)
         if self._timeline.clock_steps > steps:
@@ -157,3 +159,8 @@ class Radio:
         self._gap += count
         if self._utc is not None:
             self._utc += count / self.opened.sample_rate
+
+
+def _is_worth_logging(count: int) -> bool:
+    """The first, second, fourth and so on, which keeps a lasting fault from filling the log."""
+    return count.bit_count() == 1

@@ -15,10 +15,12 @@ from .tuning import AUTOMATIC, MODELS, RTL_TCP, Tuning, gain_stages
 
 _PORT = 1234
 _ANSWER_WITHIN_S = 5.0
-_GREETING_BYTES = 12
+_MAGIC, _GREETING_BYTES = b"RTL0", 12
 _READ_BYTES = (1 << 15, 1 << 18)
 _RATES = ((225_001, 300_000), (900_001, 3_200_000))
 _MOST_GAIN_DB = 50
+# The widest of the tuners that such dongles have.
+_HIGHEST_HZ = 2.2e9
 
 
 class _Set(IntEnum):
@@ -35,15 +37,9 @@ def capture(tuning: Tuning, uplink: Uplink) -> None:
     address = parse_address(tuning.device[len(RTL_TCP) :], _PORT)
     rate = round(tuning.sample_rate or tuning.least_rate)
     gain = tuning.gain or MODELS["rtlsdr"].gains[tuning.link]
-    commands = _commands(tuning, rate, gain)
+    commands = commands_for(tuning, rate, gain)
     with socket.create_connection(address, _ANSWER_WITHIN_S) as server:
-        with server.makefile("rb", buffering=0) as stream:
-            try:
-                greeting = b"".join(stream.read(1) for _ in range(_GREETING_BYTES))
-            except TimeoutError:
-                raise SkyprintError("no answer: rtl_tcp serves one program at a time") from None
-        if not greeting.startswith(b"RTL0"):
-            raise SkyprintError("that is not an rtl_tcp server")
+        await_greeting(server)
         server.sendall(commands)
         uplink.announce(Opened(tuning.device, f"{RTL_TCP}{address}", rate, gain))
         threading.Thread(target=_exit_on_hang_up, args=(uplink,)).start()
@@ -53,14 +49,33 @@ def capture(tuning: Tuning, uplink: Uplink) -> None:
     raise SkyprintError("the server hung up")
 
 
+def await_greeting(server: socket.socket) -> None:
+    greeting, silence = b"", "it hung up at once: is rtl_tcp running behind that port?"
+    try:
+        while len(greeting) < _GREETING_BYTES and (
+            more := server.recv(_GREETING_BYTES - len(greeting))
+        ):
+            greeting += more
+    except TimeoutError:
+        silence = "no answer: rtl_tcp serves one program at a time"
+    if not greeting:
+        raise SkyprintError(silence)
+    if not _MAGIC.startswith(greeting[: len(_MAGIC)]):
+        raise SkyprintError("that is not an rtl_tcp server")
+    if len(greeting) < _GREETING_BYTES:
+        raise SkyprintError(f"its header broke off after {len(greeting)} bytes")
+
+
 def _exit_on_hang_up(uplink: Uplink) -> None:
     uplink.wait_for_hang_up()
     os._exit(0)
 
 
-def _commands(tuning: Tuning, rate: int, gain: str) -> bytes:
+def commands_for(tuning: Tuning, rate: int, gain: str) -> bytes:
     if not any(lowest <= rate <= highest for lowest, highest in _RATES):
         raise SkyprintError(f"an RTL-SDR runs at 225 to 300 kS/s or 0.9 to 3.2 MS/s, not {rate}")
+    if tuning.frequency_hz > _HIGHEST_HZ:
+        raise SkyprintError(f"it cannot tune to {tuning.frequency_hz / 1e6:g} MHz")
     values = {
         _Set.SAMPLE_RATE: rate,
         _Set.PPM: round(tuning.ppm),

@@ -1,6 +1,7 @@
 """How a radio is named, and what it is asked to do."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _CHANNEL_SPACING_HZ = 25e3
 # The share of the sample rate that a radio's filters leave flat.
 _USABLE_BAND = 0.8
 MOST_PPM = 1000
+MOST_RATE = 200e6
 
 
 class Model(NamedTuple):
@@ -63,8 +65,17 @@ class Tuning:
     least_rate: float = USUAL_RATE
 
     def __post_init__(self) -> None:
+        if not self.device.isprintable():
+            raise SkyprintError(f"{self.device!r} does not name a radio")
         if self.gain not in ("", AUTOMATIC):
             gain_stages(self.gain)
+        if not 0 < self.frequency_hz < math.inf:
+            raise SkyprintError(f"a radio cannot tune to {self.frequency_hz:g} Hz")
+        for rate in (self.sample_rate, self.least_rate):
+            if not 0 <= rate <= MOST_RATE:
+                raise SkyprintError(
+                    f"a radio's rate is up to {MOST_RATE / 1e6:g} MS/s, not {rate:g}"
+                )
         if not abs(self.ppm) <= MOST_PPM:
             raise SkyprintError(f"a correction of {self.ppm} ppm is beyond ±{MOST_PPM}")
 
@@ -81,7 +92,7 @@ def is_radio(source: str) -> bool:
         or first in (*MODELS, *_OTHER_DRIVERS)
         or re.search(r"(^|,)\s*(driver|serial)\s*=", source) is not None
     )
-    return looks_like_one and (not Path(source).exists() or Path(source).is_dir())
+    return looks_like_one and (not os.path.exists(source) or Path(source).is_dir())  # noqa: PTH110
 
 
 def device_arguments(device: str) -> dict[str, str]:
