@@ -7,17 +7,17 @@ fresh noise, and the silence between bursts is cut out and declared as a gap.
 
 import argparse
 import itertools
-import json
 import sys
 import tempfile
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pmt
 from gnuradio import gr, skyprint
 from gnuradio.skyprint.links import Link
@@ -27,7 +27,7 @@ from gnuradio.skyprint.simulation.attacks import draw_attacker
 from gnuradio.skyprint.simulation.channel import receive
 from gnuradio.skyprint.simulation.fleet import draw_fleet, passing_traffic
 from gnuradio.skyprint.simulation.kinds import Attack
-from hosting import Mosquitto, connect, free_port, get, wait_for
+from hosting import Mosquitto, connect, free_port, get, resident_mb, wait_for
 from listening import dongle
 from measuring import print_table
 
@@ -43,6 +43,12 @@ class Burst(NamedTuple):
     waveform: np.ndarray
 
 
+class Visit(NamedTuple):
+    start_s: float
+    unit: str
+    is_taken_over: bool
+
+
 class Day(gr.sync_block):
     def __init__(self, link, options):
         super().__init__("day", None, [np.complex64])
@@ -50,13 +56,14 @@ class Day(gr.sync_block):
         self.link, self.receiver = link, dongle(link, options.seed)
         self.every_s, self.margin = options.every or USUAL[link][0], USUAL[link][1]
         self.rng = rng = np.random.default_rng(options.seed)
-        fleet = draw_fleet(rng, link, 200 * options.at_once)
+        fleet = draw_fleet(rng, link, options.fleet or 200 * options.at_once)
         traffic = passing_traffic(rng, fleet, options.at_once, self.visit)
         self.bursts = itertools.takewhile(lambda b: b.time_s < 3600 * options.hours, traffic)
         scale = 10 ** (self.receiver.noise_dbfs / 20) / np.sqrt(2)
         self.noise = (scale * rng.standard_normal(1 << 21)).astype("f4").view(np.complex64)
         self.sent = self.position = 0
         self.visits = self.takeovers = 0
+        self.visits_of = defaultdict(list)
         self.rest = self.noise[:0]
 
     def visit(self, rng, identity, emitter, start_s, end_s):
@@ -71,6 +78,7 @@ class Day(gr.sync_block):
         if self.visits % 100 == 0:
             self.takeovers += 1
             later = list(map(draw_attacker(rng, Attack.SDR, emitter).forge, honest))
+        self.visits_of[identity].append(Visit(start_s, emitter.source, later is not honest))
         halves = [[receive(each, self.receiver, rng)[1] for each in honest]]
         halves += [
             halves[0] if later is honest else [receive(e, self.receiver, rng)[1] for e in later]
@@ -78,6 +86,17 @@ class Day(gr.sync_block):
         first_s = start_s + rng.uniform(0, self.every_s)
         for count, time_s in enumerate(np.arange(first_s, end_s, self.every_s).tolist()):
             yield Burst(time_s, halves[time_s > (start_s + end_s) / 2][count % WAVEFORMS])
+
+    def cause_of(self, alert):
+        if alert["kind"] == "shared":
+            return "False: identities taken for one transmitter"
+        visits = self.visits_of[alert["identities"][0]]
+        *earlier, visit = (each for each in visits if each.start_s <= alert["offset_s"])
+        if visit.is_taken_over:
+            return "Taken over"
+        if any(each.unit != visit.unit for each in earlier):
+            return "Back on its other unit"
+        return "False: back on the same unit" if earlier else "False: on a first visit"
 
     def work(self, _, outputs):
         if not len(self.rest) and not self.next_piece():
@@ -107,10 +126,6 @@ class Day(gr.sync_block):
         return True
 
 
-def resident_mb():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
-
-
 def soak(link, options, folder, broker):
     day, ports = Day(link, options), [free_port(), free_port()]
     monitor = getattr(skyprint, f"{link}_monitor")(
@@ -130,8 +145,8 @@ def soak(link, options, folder, broker):
 
     client = connect(ports[0])
     client.settimeout(None)
-    delivered, lines, memory = Counter(), client.makefile("rb"), []
-    reader = threading.Thread(target=count_lines, args=(lines, delivered), daemon=True)
+    delivered, lines, memory, alerts = Counter(), client.makefile("rb"), [], []
+    reader = threading.Thread(target=count_lines, args=(lines, delivered, alerts), daemon=True)
     reader.start()
     wait_for(lambda: feed.transport.delivery().connections)
 
@@ -154,7 +169,7 @@ def soak(link, options, folder, broker):
         [*(f"Hour {hour}" for hour in marks), "Peak"],
         [[f"{value:.0f}" for value in (*usual, max(megabytes))]],
     )
-    (health,) = json.loads(get(ports[1], "/state.json"))["stations"]
+    (health,) = orjson.loads(get(ports[1], "/state.json"))["stations"]
     counts = {
         "Visits": day.visits,
         "Bursts sent": day.sent,
@@ -167,11 +182,16 @@ def soak(link, options, folder, broker):
         "CPU, s": round(time.process_time() - began_s),
     }
     print_table(f"{link}: counts", list(counts), [list(counts.values())])
+    causes = Counter((day.cause_of(alert), alert["severity"]) for alert in alerts)
+    rows = [[*key, count] for key, count in sorted(causes.items())]
+    print_table(f"{link}: alerts", ["Cause", "Severity", "Count"], rows)
 
 
-def count_lines(lines, counts):
-    for line in lines:
-        counts[line.partition(b'"type":"')[2].partition(b'"')[0].decode()] += 1
+def count_lines(lines, counts, alerts):
+    for record in map(orjson.loads, lines):
+        counts[record["type"]] += 1
+        if record["type"] == "alert":
+            alerts.append(record)
 
 
 if __name__ == "__main__":
@@ -179,6 +199,7 @@ if __name__ == "__main__":
     parser.add_argument("link", nargs="?", type=Link, default=Link.ADSB)
     parser.add_argument("--hours", type=int, default=24)
     parser.add_argument("--at-once", type=int, default=50, help="aircraft in range")
+    parser.add_argument("--fleet", type=int, help="aircraft in all; a small fleet returns sooner")
     parser.add_argument("--every", type=float, help="seconds between one aircraft's bursts")
     parser.add_argument("--seed", type=int, default=2027)
     arguments = parser.parse_args()
