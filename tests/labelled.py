@@ -105,3 +105,21 @@ def save_arrays(path, data, *keys, save=np.savez):
         **{key: optional[key] for key in keys},
     )
     return path
+
+
+def tones(labels=3, each=24, length=64, seed=0):
+    """Bursts that any network learns at once."""
+    rng, label = np.random.default_rng(seed), np.arange(labels).repeat(each)
+    cycles = np.outer(0.03 + 0.11 * label, np.arange(length)) + rng.random((len(label), 1))
+    iq = np.exp(2j * np.pi * cycles) + rng.normal(0, 0.1, cycles.shape)
+    return {
+        "iq": iq.astype("c8"),
+        "label": label,
+        "sample_rate": 1e5,
+        "visit": np.arange(len(label)) % 4,
+    }
+
+
+def saved(folder, arrays, save=np.savez):
+    save(folder / "data.npz", **arrays)
+    return folder / "data.npz"

@@ -1,15 +1,20 @@
 import json
+import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pmt
 import pytest
 import sigmf
 from flowgraphs import pdu, python, run_chain, run_pdus
+from full_disk import files_limited_to
 from gnuradio import gr, skyprint
 from gnuradio.skyprint import burst_recorder
 from gnuradio.skyprint.training.opening import open_sets
-from gnuradio.skyprint.training.recorded import FolderWriter, read_folder
+from gnuradio.skyprint.training.recorded import read_folder
+from gnuradio.skyprint.training.recorder import FolderWriter
 
 FIELDS = {
     "type": "message",
@@ -151,10 +156,126 @@ def test_a_full_folder_loses_its_oldest_bursts_and_nothing_of_anyone_elses(tmp_p
     assert caplog.text.count("oldest bursts") == 1
 
 
+def test_any_bursts_read_back_the_same_in_any_batches(tmp_path):
+    rng, sent = np.random.default_rng(1), {}
+    writer = FolderWriter(tmp_path, 2e6)
+    for _ in range(40):
+        batch = []
+        for _ in range(rng.integers(8)):
+            dtype = rng.choice(["c8", "c16", "f4", "i2"])
+            fields = FIELDS | {
+                "link": rng.choice(["adsb", "acars"]).item(),
+                "identity": "".join(map(chr, rng.integers(1, 0x500, 5))),
+                "frame": rng.bytes(14).hex(),
+                "frame_start": rng.normal(),
+                "snr_db": rng.choice([rng.normal(), np.nan, -np.inf]),
+                "coefficients": np.array([rng.normal(), np.inf], "f4"),
+            }
+            samples = (99 * rng.normal(size=rng.integers(1, 900))).astype(dtype)
+            sent[fields["identity"]] = fields, samples.astype("c8" if "c" in dtype else "f4")
+            batch.append((fields, samples))
+        writer.write(batch)
+    writer.close()
+    assert len(validated(tmp_path)) > 6
+    for file in read_folder(tmp_path):
+        for found in file.bursts:
+            fields, samples = sent.pop(found["identity"])
+            assert (file.link, file.samples(found).tobytes()) == (fields["link"], samples.tobytes())
+            assert [found[key] == fields[key] for key in ("frame", "frame_start")] == [True, True]
+            assert found.get("snr_db") == (fields["snr_db"] if fields["snr_db"] > -99 else None)
+            assert found["coefficients"] == [pytest.approx(fields["coefficients"][0]), None]
+    assert not sent
+
+
+@pytest.mark.parametrize(("room", "length"), [(100, 1), (2500, 1), (2500, 100), (2500, 900)])
+def test_a_full_disk_stops_the_recorder_and_leaves_valid_files(tmp_path, room, length):
+    writer, written = FolderWriter(tmp_path, 1e9), 0
+    with pytest.raises(skyprint.SkyprintError, match="cannot record to"), files_limited_to(room):
+        while True:
+            writer.write([(FIELDS, np.ones(length, "c8"))])
+            written += 1
+    writer.close()
+    assert len(list(tmp_path.iterdir())) == (2 if written else 0)
+    for handle in validated(tmp_path):
+        assert (len(handle.get_annotations()), len(handle)) == (written, written * length)
+
+
+def test_two_recorders_share_a_folder_and_its_cap(tmp_path):
+    def keep(first):
+        writer = FolderWriter(tmp_path, 1e6)
+        for number in range(first, 1200, 2):
+            writer.write([(FIELDS, samples_of(number))])
+            in_step.wait(60)
+        writer.close()
+
+    in_step = Barrier(2)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(keep, range(2)))
+    assert 0.8e6 < size_of(tmp_path) < 1.04e6
+    kept = sorted(numbers(tmp_path))
+    assert kept[-300:] == list(range(900, 1200))
+    burst_recorder(tmp_path, most_mb=1)
+
+
+def test_a_folder_far_over_the_cap_is_refused_and_samples_left_alone_are_deleted(tmp_path):
+    (orphan := tmp_path / "bursts-20200101T000000Z-aaaaaa-000001.sigmf-data").touch()
+    os.truncate(orphan, 2_000_000)
+    with pytest.raises(skyprint.SkyprintError, match="holds 2 MB of bursts, and recording"):
+        burst_recorder(tmp_path, most_mb=1)
+    assert orphan.exists()
+    record(tmp_path, [burst()], most_mb=2)
+    assert not orphan.exists()
+
+
+def test_linked_folders_are_read_once_and_a_file_that_goes_is_named(tmp_path):
+    record(tmp_path / "monday", [burst(1)])
+    (tmp_path / "week").mkdir()
+    for name in "ab":
+        (tmp_path / "week" / name).symlink_to(tmp_path / "monday")
+    assert numbers(tmp_path / "week") == [1]
+    (data,) = open_sets(tmp_path / "monday")
+    next(tmp_path.glob("monday/*-data")).unlink()
+    with pytest.raises(skyprint.SkyprintError, match="sigmf-data has gone"):
+        data.waveforms()
+    with pytest.raises(skyprint.SkyprintError, match=r"cannot read .*sigmf-data"):
+        open_sets(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("core:sample_start", -1),
+        ("core:sample_count", 0.5),
+        ("skyprint:identity", None),
+        ("skyprint:frame", "xy"),
+        ("skyprint:frame_start", np.nan),
+        ("skyprint:visit", [1]),
+        ("skyprint:snr_db", 10**400),
+        ("skyprint:coefficients", ["a"]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_damaged_annotation_names_its_file(tmp_path, key, value):
+    record(tmp_path, [burst()])
+    (meta,) = tmp_path.glob("*-meta")
+    metadata = json.loads(meta.read_text())
+    metadata["annotations"][0][key] = value
+    meta.write_text(json.dumps(metadata))
+    with pytest.raises(skyprint.SkyprintError, match=f"{meta} is damaged"):
+        open_sets(tmp_path)
+
+
+def test_a_burst_that_could_not_be_read_back_is_not_written(tmp_path):
+    writer = FolderWriter(tmp_path, 1e9)
+    with pytest.raises(skyprint.SkyprintError, match="`visit` is 'first'"):
+        writer.write([(FIELDS, samples_of(1)), (FIELDS | {"visit": "first"}, samples_of(2))])
+    assert numbers(tmp_path) == [1]
+
+
 def test_a_killed_recorder_leaves_valid_files(tmp_path):
     result = python(
         "import os, pathlib, numpy\n"
-        "from gnuradio.skyprint.training.recorded import FolderWriter\n"
+        "from gnuradio.skyprint.training.recorder import FolderWriter\n"
         f"writer = FolderWriter(pathlib.Path({str(tmp_path)!r}), 1e9)\n"
         f"for n in range(3): writer.write([({FIELDS}, numpy.full(300, n, 'c8'))])\n"
         "os.kill(os.getpid(), 9)"
@@ -164,7 +285,7 @@ def test_a_killed_recorder_leaves_valid_files(tmp_path):
     assert numbers(tmp_path) == [0, 1, 2]
 
 
-def test_files_torn_anywhere_by_a_power_cut_give_the_bursts_before_the_tear(tmp_path):
+def test_files_torn_anywhere_by_a_power_cut_give_the_bursts_before_the_tear(tmp_path, caplog):
     record(tmp_path, [burst(n) for n in range(5)])
     (meta,), (data,) = tmp_path.glob("*-meta"), tmp_path.glob("*-data")
     record(tmp_path / "whole", [burst(9, link="acars")])
@@ -177,6 +298,7 @@ def test_files_torn_anywhere_by_a_power_cut_give_the_bursts_before_the_tear(tmp_
         described = sum(b"}" in line for line in text[:text_kept].split(b"\n")[1:6])
         found = [b for file in read_folder(tmp_path) if file.link == "adsb" for b in file.bursts]
         assert len(found) == min(described, samples_kept // samples_of(0).nbytes)
+    assert "is cut short or torn" in caplog.text
 
 
 def test_a_newer_format_an_empty_folder_and_a_bad_place_or_burst_name_the_cause(tmp_path):

@@ -19,7 +19,7 @@ from gnuradio.skyprint.linking.transmitters.linker import Linker
 from gnuradio.skyprint.linking.transmitters.tracks import Track
 from gnuradio.skyprint.simulation.acars_scene import acars_traffic
 from gnuradio.skyprint.simulation.fleet import draw_fleet, in_order
-from gnuradio.skyprint.training.recorded import FolderWriter
+from gnuradio.skyprint.training.recorder import FolderWriter
 from gnuradio.skyprint.verify.detector import Detector
 from gnuradio.skyprint.verify.registry import Registry
 from listening import bursts_of, dongle, listen

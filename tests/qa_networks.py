@@ -207,7 +207,7 @@ def test_an_unsteady_transmitter_gets_a_wider_reach_but_not_its_neighbours_burst
     centres = Centres.fit(features, labels, Distance.MAHALANOBIS)
     distances = centres.distances(features)
     assert distances[labels == 1, 1].square().mean() == pytest.approx(8, rel=0.1)
-    assert (centres.likeliest(distances) == labels).float().mean() > 0.99
+    assert (centres.nearest(features)[0] == labels).float().mean() > 0.99
 
 
 @pytest.mark.parametrize(("classes", "size", "entries"), [(2, 6, 1), (5, 6, 4), (50, 40, 32)])

@@ -1,8 +1,10 @@
 """The model file, and a trained model in a flowgraph."""
 
 import json
+import os
 import zlib
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 import pmt
@@ -22,9 +24,10 @@ from gnuradio.skyprint.simulation.transponder import Transponder
 from gnuradio.skyprint.simulation.vhf_radio import VhfRadio
 from gnuradio.skyprint.training.arrays import open_arrays
 from gnuradio.skyprint.training.opening import open_sets
+from gnuradio.skyprint.training.planning import fitted_to
 from gnuradio.skyprint.training.settings import settings_for
 from gnuradio.skyprint.training.workflow import train
-from labelled import fleet_of, save_arrays, visits_of
+from labelled import fleet_of, save_arrays, tones, visits_of
 from qa_paper_chain import run_whole_chain
 
 torch.set_num_threads(1)
@@ -232,17 +235,50 @@ def test_a_file_that_is_no_model_names_the_cause(adsb_model, tmp_path):
     for length in (0, 7, 500, len(whole) - 1):
         path.write_bytes(whole[:length])
         refused("damaged")
+    for flipped in (whole.index(b"lead_s") + 10, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:flipped] + bytes([whole[flipped] ^ 1]) + whole[flipped + 1 :])
+        refused("its checksum is wrong")
+    os.truncate(path, 3 << 30)
+    refused("over 2 GB")
     safetensors.torch.save_file(tensors, path)
     refused("another program")
+    huge = {"architecture": "drsn-bilstm", "options": {"width": 1_000_000}}
     for kind, version, changes, cause in (
         ("link model", 1, {}, "is a link model"),
         ("fingerprint model", 2, {}, "newer gr-skyprint"),
         ("fingerprint model", 1, {"architecture": "other"}, "this release lacks"),
         ("fingerprint model", 1, {"labels": ["one"]}, "damaged"),
         ("fingerprint model", 1, {"input": settings["input"] | {"length": 1 << 40}}, "damaged"),
+        ("fingerprint model", 1, {"input": settings["input"] | {"lead_s": np.nan}}, "damaged"),
+        ("fingerprint model", 1, {"rule": {"farthest": "far"}}, "damaged"),
+        ("fingerprint model", 1, {"architecture": "drsn-bilstm"}, "not those of the network"),
+        ("fingerprint model", 1, huge, "cannot be 1000000 wide"),
     ):
         write_tensors(path, kind, version, settings | changes, tensors)
         refused(cause)
+    for name in ("network.head.0.bias", "scaling.low", "centres.means", "projection.matrix"):
+        tensor = tensors[name]
+        for changed in (tensor[1:], tensor.half(), tensor * torch.nan):
+            write_tensors(path, "fingerprint model", 1, settings, tensors | {name: changed})
+            refused(f"damaged: `{name}`")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_model_reads_back_the_same(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    link, rate = [("adsb", 2e6), ("acars", 12e3), ("other", 1e3)][seed % 3]
+    arch, options = [("dae-dml", {"rows": seed > 2}), ("drsn-bilstm", {"width": seed})][seed % 2]
+    arrays = tones(rng.integers(2, 40), 3, rng.integers(16, 99), seed)
+    arrays["label"] = [f'"é\n\\{number}' for number in arrays["label"]]
+    np.savez(tmp_path / "a.npz", **arrays | {"link": link, "sample_rate": rate})
+    data = open_arrays(tmp_path / "a.npz")
+    model = train(data, settings_for(arch, epochs=1, least_bursts=3, options=options))
+    save_model(model, tmp_path / "model")
+    loaded, bursts = load_model(tmp_path / "model"), fitted_to(data, model.encoder.contract)
+    for part in ("model_id", "rule", "encoder.contract", "encoder.labels"):
+        assert attrgetter(part)(loaded) == attrgetter(part)(model)
+    assert torch.equal(loaded.trained_on, model.trained_on)
+    np.testing.assert_equal(*(each.identify(bursts[:9].waveforms()) for each in (loaded, model)))
 
 
 def test_loading_and_running_a_model_needs_nothing_from_the_research_extra(adsb_model, tmp_path):
@@ -281,8 +317,8 @@ def test_format_1_keeps_its_meaning(
     """The figures are release 0.1's. If they move, so do users' models: that is a new format."""
     network = NETWORKS[arch](channels, length, 3)
     size = network.feature_count
-    shapes = {f"network.{name}": t.shape for name, t in network.state_dict().items()}
-    tensors = {name: numbers(name, shape) for name, shape in shapes.items()}
+    weights = {f"network.{name}": t for name, t in network.state_dict().items()}
+    tensors = {name: numbers(name, t.shape).to(t.dtype) for name, t in weights.items()}
     shapes = {
         "centres.whitener": (size, size),
         "centres.means": (3, size),
@@ -292,11 +328,12 @@ def test_format_1_keeps_its_meaning(
     }
     tensors |= {name: numbers(name, shape).double() for name, shape in shapes.items()}
     reach = torch.tensor([[2.0], [2.0], [rate / 50]] + [[1.0]] * 8)[:channels]
+    reach = reach.repeat(1, length if (form, link) == ("hidden", "adsb") else 1)
     tensors |= {
         "scaling.low": -reach,
         "scaling.high": reach,
         "centres.variances": torch.ones(3, size).double(),
-        "trained_on.digests": torch.zeros(0),
+        "trained_on.digests": torch.zeros(0).long(),
     }
     contract = {
         "form": form,

@@ -1,29 +1,31 @@
-"""Data sets, the training loop, and `skyprint train` and `evaluate`."""
+"""The training loop, and `skyprint train` and `evaluate`."""
 
 import json
 import os
 import re
 import subprocess
 import sys
-import tracemalloc
 from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 import torch
+from full_disk import files_limited_to
 from gnuradio.skyprint import SkyprintError
 from gnuradio.skyprint.cli import app
-from gnuradio.skyprint.fingerprinting.choices import Split, Threshold
+from gnuradio.skyprint.cli.research import use_threads
 from gnuradio.skyprint.fingerprinting.model_file import load_model
 from gnuradio.skyprint.training.arrays import open_arrays
+from gnuradio.skyprint.training.baselines import fit_baseline, nearest_by_baseline
 from gnuradio.skyprint.training.bursts import INDEX, BurstSet
+from gnuradio.skyprint.training.devices import running_on
 from gnuradio.skyprint.training.evaluation import Answers, evaluate
 from gnuradio.skyprint.training.loop import Progress
-from gnuradio.skyprint.training.planning import fitted_to, plan_input, split
-from gnuradio.skyprint.training.settings import settings_for
+from gnuradio.skyprint.training.planning import split
+from gnuradio.skyprint.training.settings import Split, Threshold, settings_for
 from gnuradio.skyprint.training.workflow import train
-from labelled import fleet_of, save_arrays, visits_of
+from labelled import fleet_of, save_arrays, saved, tones, visits_of
 from scipy import stats
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -32,24 +34,6 @@ pytestmark = pytest.mark.usefixtures("one_thread")
 @pytest.fixture(scope="module")
 def one_thread():
     torch.set_num_threads(1)
-
-
-def tones(labels=3, each=24, length=64, seed=0):
-    """Bursts that any network learns at once."""
-    rng, label = np.random.default_rng(seed), np.arange(labels).repeat(each)
-    cycles = np.outer(0.03 + 0.11 * label, np.arange(length)) + rng.random((len(label), 1))
-    iq = np.exp(2j * np.pi * cycles) + rng.normal(0, 0.1, cycles.shape)
-    return {
-        "iq": iq.astype("c8"),
-        "label": label,
-        "sample_rate": 1e5,
-        "visit": np.arange(len(label)) % 4,
-    }
-
-
-def saved(folder, arrays, save=np.savez):
-    save(folder / "data.npz", **arrays)
-    return folder / "data.npz"
 
 
 @pytest.fixture
@@ -86,55 +70,6 @@ def test_a_single_visit_gives_its_end_and_only_the_papers_split_mixes_visits(dat
     assert parts.validation.index["row"].tolist() == [*range(19, 24), *range(43, 48)]
 
 
-@pytest.mark.parametrize(
-    ("changes", "save"),
-    [
-        ({}, np.savez_compressed),
-        ({"iq": lambda iq: np.asfortranarray(iq.astype(">c16"))}, np.savez),
-        ({"label": lambda x: x[:, None] * 1.0, "sample_rate": lambda x: [[int(x)]]}, np.savez),
-        ({"label": lambda x: x.astype("S"), "visit": lambda x: x.astype(str)}, np.savez),
-    ],
-)
-def test_arrays_as_numpy_and_matlab_save_them_are_the_same_bursts(data, tmp_path, changes, save):
-    (tmp_path / "other").mkdir()
-    arrays = {key: changes.get(key, np.asarray)(value) for key, value in tones().items()}
-    other = open_arrays(saved(tmp_path / "other", arrays, save))
-    columns = ["label", "visit", "sample_rate"]
-    assert other.index[columns].tolist() == data.index[columns].tolist()
-    assert np.array_equal([burst.samples for burst in other.waveforms()], tones()["iq"])
-
-
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [
-        ({"iq": None}, "lacks `iq`"),
-        ({"iq": np.zeros((72, 2, 64))}, "bursts x samples"),
-        ({"iq": np.zeros((0, 64), "c8")}, "not 0 of 64"),
-        ({"iq": np.full((72, 64), np.nan, "c8")}, "NaN"),
-        ({"label": np.arange(5)}, "there are 72 bursts"),
-        ({"label": np.arange(72).astype(object)}, "Python objects"),
-        ({"label": np.zeros(72)}, "two labels"),
-        ({"sample_rate": -1}, "positive"),
-        ({"sample_rate": "fast"}, "fast"),
-        ({"frame": "8d"}, "needs `frame_start`"),
-        ({"frame": "8d", "frame_start": 0, "link": "adsb"}, "14 or 28"),
-        ({"frame_start": np.nan}, "index into"),
-    ],
-)
-def test_bad_arrays_name_the_cause(tmp_path, changes, cause):
-    arrays = {key: value for key, value in (tones() | changes).items() if value is not None}
-    with pytest.raises(SkyprintError, match=cause):
-        train(open_arrays(saved(tmp_path, arrays)), settings_for("dae-dml"))
-
-
-def test_whole_acars_messages_in_bare_arrays_are_cut_before_the_address(tmp_path):
-    bursts = visits_of(fleet_of("acars", 2, 1), 1, 3, 1, cut=(0.12, 0.3))
-    data = open_arrays(save_arrays(tmp_path / "a.npz", bursts))
-    contract = plan_input(data, settings_for("drsn-bilstm"))
-    assert (contract.form, contract.lead_s, contract.length) == ("hidden", 0.085, 2496)
-    assert fitted_to(data, contract).index["frame_start"] == pytest.approx(3000, abs=2)
-
-
 def test_a_recording_played_twice_is_not_validated_on_itself(tmp_path):
     once = tones()
     twice = once | {key: np.concatenate([once[key]] * 2) for key in ("iq", "label")}
@@ -143,26 +78,6 @@ def test_a_recording_played_twice_is_not_validated_on_itself(tmp_path):
     train(data, settings_for("dae-dml", epochs=1), progress=Progress(note=notes.append))
     assert "Left out: 72 repeated." in notes
     assert any("3 of the transmitters are validated on a visit" in note for note in notes)
-
-
-def test_a_cut_or_foreign_file_names_the_cause(tmp_path):
-    path = saved(tmp_path, tones())
-    whole = path.read_bytes()
-    for content in (b"", whole[: len(whole) // 2], b"label,iq\n"):
-        path.write_bytes(content)
-        with pytest.raises(SkyprintError, match=r"whole \.npz"):
-            open_arrays(path)
-
-
-@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-def test_samples_stay_on_disk(tmp_path, save):
-    path = saved(tmp_path, tones() | {"iq": np.ones((72, 50_000), "c8"), "link": "other"}, save)
-    tracemalloc.start()
-    digests = open_arrays(path).digests()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert len(digests) == 72
-    assert peak < 72 * 50_000 * 8 / 4
 
 
 @pytest.mark.parametrize("arch", ["dae-dml", "drsn-bilstm"])
@@ -183,6 +98,54 @@ def test_an_interrupted_run_resumes_to_the_same_model_and_a_seed_changes_it(data
     assert [epoch.number for epoch in epochs] == [3]
     assert resumed.model_id == train(data, settings).model_id
     assert resumed.model_id != train(data, replace(settings, seed=1)).model_id
+
+
+def test_a_full_disk_leaves_the_old_model_and_a_damaged_checkpoint_says_what_to_do(tmp_path):
+    arrays, model = saved(tmp_path, tones()), tmp_path / "model"
+    model.write_text("old")
+    arguments = "train", arrays, "--out", model, "--epochs", 1, "--force"
+    with pytest.raises(SkyprintError, match=f"cannot write {model}"), files_limited_to(100_000):
+        command(*arguments)
+    assert (model.read_text(), sorted(tmp_path.iterdir())) == ("old", [arrays, model])
+    (tmp_path / "model.checkpoint").write_text("torn")
+    with pytest.raises(SkyprintError, match=r"checkpoint is damaged.*delete it"):
+        command(*arguments)
+
+
+def test_what_would_fail_after_training_or_exhaust_memory_fails_before_it(tmp_path, monkeypatch):
+    framed = {"link": "adsb", "sample_rate": 2e6, "frame": "8d" * 14, "frame_start": 0}
+    too_short, steps = open_arrays(saved(tmp_path, tones() | framed)), []
+    with pytest.raises(SkyprintError, match="does not match its `frame`"):
+        train(too_short, settings_for("dae-dml"), progress=Progress(step=steps.append))
+    assert not steps
+    monkeypatch.setattr(os, "sysconf", lambda _: 256)
+    with pytest.raises(SkyprintError, match="lower --batch-size"):
+        train(too_short, settings_for("dae-dml"))
+    with pytest.raises(SkyprintError, match="out of memory"), running_on("cpu"):
+        torch.empty(1 << 55)
+
+
+def test_the_commands_use_the_cores_though_the_others_keep_to_one(monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch, "set_num_threads", asked.append)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12))
+    use_threads(None)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
+    use_threads(None)
+    assert asked == [8, 3]
+
+
+def test_a_trait_that_a_burst_lacks_counts_as_each_transmitters_own():
+    torch.manual_seed(0)
+    classes = torch.arange(700).repeat(3)
+    features = 3 * torch.randn(700, 4)[classes] + torch.randn(2100, 4) @ torch.randn(4, 4)
+    features[torch.rand(2100, 4) < 0.1] = torch.nan
+    centres = fit_baseline(features, classes)
+    offsets = (features[:, None] - centres.means @ centres.whitener.inverse()).nan_to_num(0)
+    squares = ((offsets @ centres.whitener) ** 2 / centres.variances).sum(dim=2)
+    likeliest, least = nearest_by_baseline(centres, features)
+    assert torch.equal(likeliest, (squares + centres.variances.log().sum(dim=1)).argmin(dim=1))
+    assert least.numpy() == pytest.approx(squares.amin(dim=1).sqrt().numpy(), abs=1e-5)
 
 
 def test_training_stops_early_and_keeps_its_best_epoch(data):
@@ -292,7 +255,8 @@ def test_train_and_evaluate_with_a_rogue_baselines_and_a_report(tmp_path, capsys
         (["--input", "hidden"], "hiding the address needs"),
         (["--losses", 0, 0, 0], "not all zero"),
         (["--arch", "drsn-bilstm", "--iq-rows"], "for dae-dml"),
-        (["--device", "abacus"], "cannot train on abacus"),
+        (["--device", "abacus"], "cannot use --device abacus"),
+        (["--device", "cuda:99"], r"finds \d+ GPUs"),
         (["--transfer", "absent"], "no fingerprint model at"),
         (["--out", "/absent/model"], "cannot write"),
     ],

@@ -16,9 +16,9 @@ from gnuradio.skyprint.fingerprinting.choices import Distance, Form
 from gnuradio.skyprint.fingerprinting.inputs import network_input
 from gnuradio.skyprint.simulation import wifi
 from gnuradio.skyprint.training.bursts import INDEX, BurstSet
+from gnuradio.skyprint.training.calibration import paper_limit
 from gnuradio.skyprint.training.evaluation import NETWORK, equal_error_rate, evaluate
 from gnuradio.skyprint.training.feeding import Disturbance
-from gnuradio.skyprint.training.workflow import paper_limit
 from labelled import fleet_of, visits_of, with_units_of
 from measuring import print_table
 from scipy.spatial.distance import cdist

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .._native import PduBatch
 from ..errors import SkyprintError
-from ..training.recorded import Burst, FolderWriter
-from .pdu_block import PduBlock
+from ..training.recorder import Burst, FolderWriter
+from .pdu_block import PduBlock, bursts_in
 
 _OF_THE_SAMPLES = ("sample_rate", "frame_start", "coefficients")
 _NEEDED = ("link", "frame", "sample_rate", "frame_start")
@@ -39,11 +39,8 @@ class burst_recorder(PduBlock):
 
 
 def _bursts(batch: PduBatch) -> Iterator[Burst]:
-    columns = zip(batch.records(), *map(batch.column, _OF_THE_SAMPLES), strict=True)
-    for index, (fields, *values) in enumerate(columns):
-        if fields.get("type", "message") == "message":
-            fields.update(zip(_OF_THE_SAMPLES, values, strict=True))
-            samples = batch.samples(index)
-            if not len(samples) or isinstance(samples, str) or None in map(fields.get, _NEEDED):
-                raise SkyprintError(f"a burst to record needs samples, and {', '.join(_NEEDED)}")
-            yield fields, samples
+    records, columns = batch.records(), {key: batch.column(key) for key in _OF_THE_SAMPLES}
+    for index in bursts_in(batch, *_NEEDED):
+        if not len(samples := batch.samples(index)):
+            raise SkyprintError("a burst to record needs samples")
+        yield records[index] | {key: values[index] for key, values in columns.items()}, samples

@@ -3,12 +3,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..extras import require
 from ..replacing import check_writable, replacing
-from .research import Data, Threads, finite, use_threads
+from .research import Data, Device, Threads, finite, use_threads
+
+if TYPE_CHECKING:
+    from ..training.evaluation import Evaluation
 
 
 def evaluate(
@@ -22,14 +26,17 @@ def evaluate(
         float | None,
         typer.Option(min=-30, max=200, metavar="DB", callback=finite, help="Add noise first."),
     ] = None,
+    device: Device = "",
     threads: Threads = None,
 ) -> None:
     """Measure a model. Labels that it was not trained on are the rogues."""
+    require("research", "evaluation")
     if report:
         check_writable(report, model_path, data)
 
     from ..fingerprinting.model_file import load_model
     from ..training import evaluation
+    from ..training.devices import running_on
     from ..training.opening import open_sets
 
     use_threads(threads)
@@ -38,7 +45,19 @@ def evaluate(
     bursts = min(
         open_sets(data), key=lambda s: contract.misfit(s.link, s.sample_rate, s.audio) is not None
     )
-    result = evaluation.evaluate(model, bursts, noise_snr)
+    with running_on(device) as chosen:
+        model.encoder.network.to(chosen)
+        result = evaluation.evaluate(model, bursts, noise_snr)
+        _print(result, as_json)
+        if report:
+            from ..training.report import render_report
+
+            page = render_report(result)
+            with replacing(report) as draft:
+                draft.write_text(page, encoding="utf-8")
+
+
+def _print(result: "Evaluation", as_json: bool) -> None:
     for note in result.notes():
         print(note, file=sys.stderr)
     if as_json:
@@ -46,8 +65,3 @@ def evaluate(
     else:
         for name, *cells in result.table():
             print(name.ljust(9), *(cell.rjust(15) for cell in cells))
-    if report:
-        from ..training.report import render_report
-
-        with replacing(report) as draft:
-            draft.write_text(render_report(result), encoding="utf-8")

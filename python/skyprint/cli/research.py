@@ -13,8 +13,12 @@ _MOST_THREADS = 8
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A folder from --record, or an .npz of arrays.")
 ]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="cpu, cuda:1 ... Otherwise a GPU if there is one.")
+]
 Threads = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="CPU threads. Otherwise the cores, up to 8.")
+    int | None,
+    typer.Option(min=1, max=256, metavar="N", help="CPU threads. Otherwise the cores, up to 8."),
 ]
 
 
@@ -25,6 +29,7 @@ def finite(value: float | None) -> float | None:
 
 
 def use_threads(threads: int | None) -> None:
+    """Other commands keep to one thread, by a variable that this overrides."""
     import torch
 
     share = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))

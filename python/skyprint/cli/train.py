@@ -1,6 +1,7 @@
 """skyprint train"""
 
 import math
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import SkyprintError
-from ..fingerprinting.choices import Arch, Distance, Form, Schedule, Split, Threshold
+from ..extras import require
+from ..fingerprinting.choices import WIDEST, Arch, Distance, Form
 from ..replacing import check_writable
+from ..training.settings import Schedule, Split, Threshold, settings_for
 from .progress import progress_bar
-from .research import Data, Threads, finite, use_threads
+from .research import Data, Device, Threads, finite, use_threads
 
 if TYPE_CHECKING:
     from ..training.bursts import BurstSet
@@ -72,35 +75,41 @@ def train(
         ),
     ] = None,
     carrier_jitter: Annotated[
-        float | None, _number("Move each carrier by about this. 2600, or 130 for ACARS.", "HZ")
+        float | None, _number("Move each carrier by about this. 2600, or 130 for ACARS.", "HZ", 1e7)
     ] = None,
     distance: Annotated[Distance, typer.Option(help="From a centre.")] = Distance.MAHALANOBIS,
     threshold: Annotated[Threshold, typer.Option(help="For a rogue.")] = Threshold.CALIBRATED,
     false_rejects: Annotated[float, _number("Of a calibrated threshold.", "SHARE", 1)] = 0.05,
-    threshold_scale: Annotated[float, _number("Lambda, of dae-dml's paper threshold.")] = 0.35,
+    threshold_scale: Annotated[
+        float, _number("Lambda, of dae-dml's paper threshold.", most=1e6)
+    ] = 0.35,
     iq_rows: Annotated[
         bool, typer.Option("--iq-rows", help="dae-dml: I and Q share weights, as in the paper.")
     ] = False,
     width: Annotated[
         int | None,
-        typer.Option(min=1, max=256, metavar="N", help="drsn-bilstm: channels of the first units."),
+        typer.Option(
+            min=1, max=WIDEST, metavar="N", help="drsn-bilstm: channels of the first units."
+        ),
     ] = None,
-    device: Annotated[
-        str, typer.Option(metavar="NAME", help="cpu, cuda:1 ... Otherwise a GPU if there is one.")
-    ] = "",
+    device: Device = "",
     threads: Threads = None,
     force: Annotated[bool, typer.Option("--force", help="Replace MODEL if it exists.")] = False,
 ) -> None:
     """Train a network on labelled bursts. After an interruption, the same command resumes."""
-    check_writable(out, data)
-    if out.exists() and not force:
-        raise SkyprintError(f"{out} exists: give --force to replace it")
+    require("research", "training")
+    checkpoint = Path(f"{out}.checkpoint")
+    # Under torchrun, only the first process writes.
+    if os.environ.get("RANK", "0") == "0":
+        check_writable(out, data)
+        check_writable(checkpoint, data)
+        if out.exists() and not force:
+            raise SkyprintError(f"{out} exists: give --force to replace it")
 
     from ..fingerprinting.model_file import load_model, save_model
     from ..training import workflow
     from ..training.loop import Progress
     from ..training.processes import joined
-    from ..training.settings import settings_for
 
     use_threads(threads)
     bursts = _chosen(data, link, rogue or [])
@@ -135,7 +144,6 @@ def train(
         threshold_scale=threshold_scale,
     )
 
-    checkpoint = out.with_name(f"{out.name}.checkpoint")
     with (
         joined(device) as world,
         progress_bar("Training", _PROGRESS_STEPS * world.leads) as show_progress,
@@ -151,7 +159,7 @@ def train(
         )
     if model:
         save_model(model, out)
-        checkpoint.unlink()
+        checkpoint.unlink(missing_ok=True)
         _say(f"Wrote {out}: {model.model_id}")
 
 
@@ -163,7 +171,9 @@ def _chosen(data: Path, link: str, rogues: list[str]) -> "BurstSet":
         kinds = "; ".join(each.kind for each in (bursts, *others))
         raise SkyprintError(f"{data} holds {kinds}: choose with --link, or keep them apart")
     if absent := set(rogues) - set(bursts.labels):
-        raise SkyprintError(f"--rogue {absent.pop()}: no usable burst has that label")
+        raise SkyprintError(
+            f"--rogue {min(absent)}: no usable burst has that label. Some are {bursts.labels[:3]}"
+        )
     return bursts[bursts.classes(rogues) < 0]
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-TINY = 1e-20
+TINY = 1e-30
 
 
 def strongest_line(samples: Tensor) -> Tensor:

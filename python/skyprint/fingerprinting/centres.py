@@ -12,6 +12,7 @@ MOST_EMBEDDING_ENTRIES = 32
 _SCATTER_FLOOR = 1e-3
 # A transmitter's own scatter counts for as much as everyone's once it has this many bursts.
 _PRIOR_BURSTS = 50
+_MOST_DISTANCES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,19 @@ class Centres:
         squares = x**2 @ weights.T - 2 * x @ (self.means * weights).T
         return (squares + (self.means**2 * weights).sum(dim=1)).clamp(min=0).sqrt()
 
-    def likeliest(self, distances: Tensor) -> Tensor:
-        """The nearest centre, allowing for a wide scatter being near to everything."""
-        return (distances**2 + self.variances.log().sum(dim=1)).argmin(dim=1)
+    def nearest(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Each burst's likeliest transmitter, and its least distance from any.
+
+        The likeliest allows for a wide scatter being near to everything.
+        """
+        widths = self.variances.log().sum(dim=1)
+        likeliest, least = torch.empty(len(features)).long(), torch.empty(len(features)).double()
+        step = max(_MOST_DISTANCES // len(self.means), 1)
+        for rows in (slice(first, first + step) for first in range(0, len(features), step)):
+            distances = self.distances(features[rows])
+            likeliest[rows] = (distances**2 + widths).argmin(dim=1)
+            least[rows] = distances.amin(dim=1)
+        return likeliest, least
 
 
 @dataclass(frozen=True)

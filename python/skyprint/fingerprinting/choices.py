@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+#: The most channels that the first units of drsn-bilstm may have.
+WIDEST = 256
+
 
 class Arch(StrEnum):
     DAE_DML = "dae-dml"
@@ -22,21 +25,3 @@ class Form(StrEnum):
 class Distance(StrEnum):
     MAHALANOBIS = "mahalanobis"
     EUCLIDEAN = "euclidean"
-
-
-class Threshold(StrEnum):
-    #: The distance that a stated share of held-out bursts exceeds.
-    CALIBRATED = "calibrated"
-    #: dae-dml: lambda sqrt(3 t). drsn-bilstm: a probability of 0.6.
-    PAPER = "paper"
-
-
-class Split(StrEnum):
-    VISIT = "visit"
-    BURST = "burst"
-
-
-class Schedule(StrEnum):
-    PLATEAU = "plateau"
-    COSINE = "cosine"
-    CONSTANT = "constant"

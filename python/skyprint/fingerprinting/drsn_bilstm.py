@@ -5,11 +5,15 @@ The shrinkage units turn each segment of the window into one vector, and the LST
 order. Activations are segments x channels x 1 x samples, with the channels last in memory.
 """
 
+import operator
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-SEGMENTS = 39
+from .choices import WIDEST
+
+SEGMENTS, _MOST_SEGMENTS = 39, 1024
 _STAGES, _UNITS_A_STAGE = 3, 4
 _LSTM_UNITS = 128
 # The first convolution brings a segment down to this, so a unit spans the same time at any rate.
@@ -128,7 +132,9 @@ class DrsnBiLstm(nn.Module):
         attention: bool = True,
     ) -> None:
         super().__init__()
-        self._segments = min(segments, length)
+        if not (0 < width <= WIDEST and 0 < segments <= _MOST_SEGMENTS):
+            raise ValueError(f"drsn-bilstm cannot be {width} wide, with {segments} segments")
+        self._segments = min(operator.index(segments), length)
         self._segment_length = length // self._segments
         stride = max(self._segment_length // _SEGMENT_STEPS, 1)
         layers: list[nn.Module] = [

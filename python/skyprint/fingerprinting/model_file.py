@@ -1,19 +1,20 @@
 """A trained model on disk. docs/training.md describes the format."""
 
+import math
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..errors import SkyprintError
-from ..links import Link
-from .centres import Centres, Projection
+from .centres import MOST_EMBEDDING_ENTRIES, Centres, Projection
 from .choices import Form
-from .tensor_file import read_tensors, write_tensors
+from .tensor_file import flattened, part_of, read_tensors, write_tensors
 from .trained import NETWORKS, Encoder, Rule, Scaling, TrainedModel
-from .windows import CHANNEL_RATE, InputContract
+from .windows import InputContract
 
 _KIND, _VERSION = "fingerprint model", 1
 
@@ -43,44 +44,69 @@ def load_model(path: str | PathLike[str]) -> TrainedModel:
     settings, tensors = read_tensors(Path(path), _KIND, _VERSION)
     try:
         if (arch := settings["architecture"]) not in NETWORKS:
-            raise SkyprintError(f"{path} holds a network that this release lacks: {arch}")
-        contract = InputContract(**settings["input"] | {"form": Form(settings["input"]["form"])})
-        scaling = Scaling(**part_of(tensors, "scaling"))
-        # With no memory behind it, the network takes only what the file really holds.
-        with torch.device("meta"):
-            encoder = Encoder.untrained(
-                arch, settings["options"], contract, settings["labels"], scaling
-            )
-        encoder.network.load_state_dict(part_of(tensors, "network"), assign=True)
-        return TrainedModel(
-            encoder,
-            Centres(**part_of(tensors, "centres")),
-            Projection(**part_of(tensors, "projection")),
-            Rule(**settings["rule"]),
-            {
-                name: Centres(**part_of(tensors, f"baseline.{name}"))
-                for name in settings["baselines"]
-            },
-            tensors["trained_on.digests"],
-            settings["history"],
-        )
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise SkyprintError(f"{path} is damaged: {error!r:.200}") from None
+            raise SkyprintError(f"{path} holds a network that this release lacks: {arch!s:.40}")
+        return _model(settings, tensors)
+    except KeyError as error:
+        raise SkyprintError(f"{path} is damaged: it lacks {error!s:.80}") from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise SkyprintError(f"{path} is damaged: {error!s:.200}") from None
 
 
 def check_fits(path: str | PathLike[str], link: str, sample_rate: float, audio: bool) -> None:
-    """Refuses a model that cannot judge what a receiver makes of a stream at `sample_rate`."""
-    is_channel = link == Link.ACARS
-    contract = load_model(path).encoder.contract
-    if misfit := contract.misfit(link, CHANNEL_RATE if is_channel else sample_rate, audio):
-        note = ", at which the ACARS receiver delivers a channel"
-        raise SkyprintError(f"{path} {misfit}{note if is_channel and 'S/s' in misfit else ''}")
+    if misfit := load_model(path).encoder.contract.stream_misfit(link, sample_rate, audio):
+        raise SkyprintError(f"{path} {misfit}")
 
 
-def flattened(parts: dict[str, dict[str, Tensor]]) -> dict[str, Tensor]:
-    return {f"{part}.{name}": t for part, tensors in parts.items() for name, t in tensors.items()}
+def _model(settings: dict[str, Any], tensors: dict[str, Tensor]) -> TrainedModel:
+    """Whatever is wrong shows here, and not at the first burst."""
 
+    def take(name: str, *shape: int, dtype: torch.dtype = torch.float64) -> Tensor:
+        tensor = tensors[name]
+        if (tensor.shape, tensor.dtype) != (shape, dtype):
+            raise ValueError(f"`{name}` does not fit the network that it describes")
+        if not tensor.isfinite().all() or ("var" in name and (tensor < 0).any()):
+            raise ValueError(f"`{name}` holds impossible values")
+        return tensor
 
-def part_of(tensors: dict[str, Tensor], part: str) -> dict[str, Tensor]:
-    prefix = f"{part}."
-    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
+    def centres(part: str, width: int) -> Centres:
+        means, variances = (take(f"{part}.{n}", len(labels), width) for n in ("means", "variances"))
+        return Centres(take(f"{part}.whitener", width, width), means, variances)
+
+    labels = [label.encode().decode() for label in settings["labels"]]
+    contract = InputContract(**settings["input"] | {"form": Form(settings["input"]["form"])})
+    range_shape = contract.channels, contract.length if contract.rekeyed else 1
+    scaling = Scaling(
+        *(take(f"scaling.{end}", *range_shape, dtype=torch.float32) for end in ("low", "high"))
+    )
+    if len(labels) < 2:
+        raise ValueError("it has under two labels")
+    # With no memory behind it, the network takes only what the file really holds.
+    with torch.device("meta"):
+        encoder = Encoder.untrained(
+            settings["architecture"], settings["options"], contract, labels, scaling
+        )
+    wanted = encoder.network.state_dict()
+    if part_of(tensors, "network").keys() != wanted.keys():
+        raise ValueError("its weights are not those of the network that it describes")
+    weights = {name: take(f"network.{name}", *t.shape, dtype=t.dtype) for name, t in wanted.items()}
+    encoder.network.load_state_dict(weights, assign=True)
+
+    features, entries = encoder.network.feature_count, min(len(labels) - 1, MOST_EMBEDDING_ENTRIES)
+    projection = Projection(
+        take("projection.origin", features),
+        take("projection.matrix", features, entries),
+        take("projection.variance", entries),
+    )
+    baselines = {
+        name: centres(f"baseline.{name}", math.isqrt(tensors[f"baseline.{name}.whitener"].numel()))
+        for name in settings["baselines"]
+    }
+    return TrainedModel(
+        encoder,
+        centres("centres", features),
+        projection,
+        Rule(**{key: x if x is None else float(x) for key, x in settings["rule"].items()}),
+        baselines,
+        take("trained_on.digests", tensors["trained_on.digests"].numel(), dtype=torch.int64),
+        {**settings["history"]},
+    )

@@ -24,6 +24,7 @@ from .windows import InputContract
 NETWORKS: dict[str, Callable[..., Any]] = {Arch.DAE_DML: DaeDml, Arch.DRSN_BILSTM: DrsnBiLstm}
 # A batch of about this many samples keeps its activations in the cache.
 _SAMPLES_A_BATCH = 1 << 15
+_BURSTS_A_JUDGEMENT = 1024
 _FARTHEST_OUTSIDE = 100
 
 
@@ -137,13 +138,13 @@ class TrainedModel:
 
     @torch.no_grad()
     def judge(self, features: Tensor) -> Reading:
-        distances = self.centres.distances(features)
-        nearest, strangeness = self.centres.likeliest(distances), distances.amin(dim=1)
+        nearest, strangeness = self.centres.nearest(features)
         farthest = torch.inf if self.rule.farthest is None else self.rule.farthest
         accepted = strangeness <= farthest
         if self.rule.least_probability is not None:
-            logits = self.encoder.network.head(features.to(self.encoder.device)).cpu()
-            probability, nearest = logits.double().softmax(dim=1).max(dim=1)
+            batches = torch.split(features.to(self.encoder.device), _BURSTS_A_JUDGEMENT)
+            best = [self.encoder.network.head(b).double().softmax(1).max(1) for b in batches]
+            probability, nearest = (torch.cat(parts).cpu() for parts in zip(*best, strict=True))
             accepted &= probability >= self.rule.least_probability
             if self.rule.farthest is None:
                 strangeness = 1 - probability

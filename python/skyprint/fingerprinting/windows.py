@@ -23,7 +23,10 @@ MODE_S_BITS = 112
 QUIET_US, DATA_START_US = 6, 8
 #: What is kept of a re-keyed burst: from 1 us before it, to the last bit but one of a short frame.
 REKEYED_US = 64
+#: The least and the most that a network takes: of samples in a burst, and of samples a second.
+LENGTHS, RATES = (16, 1 << 20), (1.0, 1e10)
 
+_LINK_RATES: dict[str, tuple[float, float]] = {Link.ADSB: (2e6, 100e6), Link.ACARS: (8e3, 64e6)}
 _SAME_RATE = 1e-3
 _OVERSAMPLED: dict[str, float] = {Link.ADSB: 20e6, Link.ACARS: 200e3}
 _PHASES = 256
@@ -39,6 +42,27 @@ class InputContract:
     #: How long before the frame's start the window begins, and its length in samples.
     lead_s: float
     length: int
+
+    def __post_init__(self) -> None:
+        if not (
+            isinstance(self.link, str) and isinstance(self.length, int) and self.audio in (0, 1)
+        ):
+            raise ValueError("the input is not described properly")
+        is_demodulated = self.rekeyed or (self.link == Link.ACARS and self.form != Form.PAPER)
+        lowest, highest = _LINK_RATES[self.link] if is_demodulated else RATES
+        if not lowest <= self.sample_rate <= highest:
+            raise ValueError(
+                f"the {self.form} input of {self.link or 'a network'} needs {lowest:,.0f} to "
+                f"{highest:,.0f} S/s, not {self.sample_rate:,.10g}"
+            )
+        if not LENGTHS[0] <= self.length <= LENGTHS[1]:
+            raise ValueError(
+                f"a network takes {LENGTHS[0]} to {LENGTHS[1]:,} samples, not {self.length:,}"
+            )
+        if not abs(self.lead_s) * self.sample_rate <= LENGTHS[1] * 2:
+            raise ValueError(f"the window cannot begin {self.lead_s} s before the frame")
+        if self.rekeyed and (self.audio or self.length != rekeyed_length(self.sample_rate)):
+            raise ValueError("hiding an ADS-B address needs IQ, and a window of its own length")
 
     @property
     def rekeyed(self) -> bool:
@@ -70,6 +94,19 @@ class InputContract:
         if not math.isclose(*rates, rel_tol=_SAME_RATE):
             return f"was trained at {self.sample_rate:,.0f} S/s, not {sample_rate:,.0f} S/s"
         return None
+
+    def stream_misfit(self, link: str, sample_rate: float, audio: bool) -> str | None:
+        """The same, for the bursts that a receiver makes of a stream at `sample_rate`."""
+        if link != Link.ACARS:
+            return self.misfit(link, sample_rate, audio)
+        misfit = self.misfit(link, CHANNEL_RATE, audio)
+        if misfit and misfit.endswith("S/s"):
+            return f"{misfit}, at which the ACARS receiver delivers a channel"
+        return misfit
+
+
+def rekeyed_length(sample_rate: float) -> int:
+    return REKEYED_US * 2 * max(round(sample_rate / 2e6), 2)
 
 
 def common_rate(link: str, sample_rate: float) -> float:

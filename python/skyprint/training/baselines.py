@@ -1,5 +1,6 @@
 """Features that need no training, judged by the same centres and distance as a network's."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,6 +33,11 @@ def baseline_features(
     embeddings, levels = [], []
     for batch in data.batches():
         bursts = disturbance.noisy(batch, seed).waveforms()
+        powers = [np.square(abs(burst.samples), dtype=float).mean() + 1e-30 for burst in bursts]
+        levels += np.log(powers).tolist()
+        # The meters expect a receiver's scale, and arrays may have any.
+        scaled = zip(bursts, map(math.sqrt, powers), strict=True)
+        bursts = [burst._replace(samples=burst.samples / rms) for burst, rms in scaled]
         try:
             coefficients = np.array([measure(link, *burst) for burst in bursts])
         except ValueError as error:
@@ -39,7 +45,6 @@ def baseline_features(
         coefficients[:, carrier] += disturbance.shifts_hz(batch, seed)
         embedding, variance = PhysicalFingerprint(space)(coefficients, batch.index["frequency_hz"])
         embeddings.append(np.where(np.isfinite(variance), np.nan_to_num(embedding), np.nan))
-        levels += [np.log(np.square(abs(burst.samples)).mean() + 1e-30) for burst in bursts]
 
     physical = torch.from_numpy(np.concatenate(embeddings)[:, : len(space.traits)])
     features = {f"physical@{space.model_id}": physical}
@@ -56,9 +61,13 @@ def fit_baseline(features: Tensor, classes: Tensor) -> Centres:
     return Centres.fit(filled, classes, Distance.MAHALANOBIS)
 
 
-def baseline_distances(centres: Centres, features: Tensor) -> Tensor:
-    """A trait that a burst does not show is taken to be each transmitter's own."""
-    means = centres.means @ centres.whitener.inverse()
-    offsets = ((features - mean).nan_to_num(0) @ centres.whitener for mean in means)
-    pairs = zip(offsets, centres.variances, strict=True)
-    return torch.stack([(x**2 / variance).sum(dim=1).sqrt() for x, variance in pairs], dim=1)
+def nearest_by_baseline(centres: Centres, features: Tensor) -> tuple[Tensor, Tensor]:
+    """As `Centres.nearest`. A trait that a burst does not show is each transmitter's own."""
+    means = centres.means @ centres.whitener.pinverse()
+    likeliest, least = torch.empty(len(features)).long(), torch.empty(len(features)).double()
+    patterns, pattern_of = np.unique(features.isfinite().numpy(), axis=0, return_inverse=True)
+    for number, shown in enumerate(torch.from_numpy(patterns)):
+        rows, whitener = pattern_of.ravel() == number, centres.whitener * shown[:, None]
+        of_shown = Centres(whitener, means @ whitener, centres.variances)
+        likeliest[rows], least[rows] = of_shown.nearest(features[rows].nan_to_num(0))
+    return likeliest, least

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..fingerprinting.waveform import Waveform
+from ..links import Link
 
 #: A visit is numbered within its label. `frame` is empty where it is not known.
 INDEX = np.dtype(
@@ -21,10 +22,17 @@ INDEX = np.dtype(
         ("frame_start", "f8"),
         ("frame", "O"),
         ("frequency_hz", "f8"),
-        ("snr_db", "f4"),
+        ("snr_db", "f8"),
     ]
 )
-_BATCH = 64
+MOST_BURSTS = 10_000_000
+_BATCH, _SAMPLES_A_BATCH = 64, 1 << 22
+
+
+def usual_spelling(name: str) -> str:
+    """`ADS-B` is `adsb`. Any other link keeps its name."""
+    plain = name.lower().replace("-", "").replace("_", "")
+    return plain if plain in tuple(Link) else name
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,12 @@ class BurstSet:
 
     @property
     def kind(self) -> str:
-        return f"{self.link} {'audio' if self.audio else 'IQ'} at {self.sample_rate:,.0f} S/s"
+        samples = "audio" if self.audio else "IQ"
+        return f"{self.link} {samples} at {self.sample_rate:,.0f} S/s".lstrip()
+
+    @property
+    def left_out(self) -> str:
+        return ", ".join(f"{count:,} {reason}" for reason, count in self.excluded.most_common())
 
     @property
     def labels(self) -> list[str]:
@@ -78,7 +91,8 @@ class BurstSet:
         columns = self.index[["row", "sample_rate", "frame_start", "frame"]].tolist()
         return [Waveform(self.samples_of(row), *rest) for row, *rest in columns]
 
-    def batches(self, size: int = _BATCH) -> Iterator["BurstSet"]:
+    def batches(self, size: int = 0) -> Iterator["BurstSet"]:
+        size = size or min(_BATCH, max(_SAMPLES_A_BATCH // (self.length or 1), 1))
         return (self[first : first + size] for first in range(0, len(self), size))
 
     def digests(self) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ from sklearn import metrics
 from ..errors import SkyprintError
 from ..fingerprinting.choices import Form
 from ..fingerprinting.trained import TrainedModel
-from .baselines import baseline_distances, baseline_features
+from .baselines import baseline_features, nearest_by_baseline
 from .bursts import BurstSet
 from .feeding import Disturbance
 from .planning import fitted_to
@@ -119,12 +119,17 @@ class Evaluation:
         """What the figures rest on."""
         known, rogue = self.figures["known_bursts"], self.figures["rogue_bursts"]
         notes = [f"Judged {known:,} bursts of known transmitters and {rogue:,} of rogues."]
+        if self.data.excluded:
+            notes.append(f"Left out: {self.data.left_out}.")
         if self.trained_on:
             notes.append(
                 f"Left out {self.trained_on:,} bursts that the model was trained on. Those kept "
                 "back from training chose its best epoch and its threshold, so new visits are a "
                 "fairer test."
             )
+        if not known:
+            example = self.model.encoder.labels[0]
+            notes.append(f"No burst has a label that the model was trained on, like {example!a}.")
         if not rogue:
             notes.append("For a rogue AUC, leave a label out of training with --rogue.")
         if self.model.encoder.contract.form != Form.HIDDEN:
@@ -135,29 +140,27 @@ class Evaluation:
 def evaluate(model: TrainedModel, data: BurstSet, noise_snr_db: float | None = None) -> Evaluation:
     """Labels that the model was not trained on are the rogues. Bursts that it was are left out."""
     if not len(data):
-        raise SkyprintError("none of the bursts is fit to be judged")
+        raise SkyprintError(f"none of the bursts is fit to be judged: {data.left_out}")
     data = fitted_to(data, model.encoder.contract)
     seen = np.isin(data.digests(), model.trained_on.numpy())
     if seen.all():
         raise SkyprintError("the model was trained on every one of these bursts")
-    return Evaluation(
-        model, data[~seen], int(seen.sum()), answers(model, data[~seen], noise_snr_db)
-    )
+    data = data[~seen]
+    return Evaluation(model, data, int(seen.sum()), answers(model, data, noise_snr_db))
 
 
 def answers(model: TrainedModel, data: BurstSet, noise_snr_db: float | None) -> dict[str, Answers]:
     noise = Disturbance(None if noise_snr_db is None else (noise_snr_db, noise_snr_db))
     classes = data.classes(model.encoder.labels)
     reading = model.judge(noise.features(data, model.encoder, _NOISE_SEED))
+    if not reading.strangeness.isfinite().all():
+        raise SkyprintError("the model is damaged: its features are not numbers")
     found = {NETWORK: Answers(classes, *(part.numpy() for part in vars(reading).values()))}
     features = baseline_features(data, noise, _NOISE_SEED) if model.baselines else {}
     for name, values in features.items():
-        if centres := model.baselines.get(name):
-            distances = baseline_distances(centres, values)
-            found[name.partition("@")[0]] = Answers(
-                classes,
-                (values.double().nan_to_num(0) @ centres.whitener).numpy(),
-                centres.likeliest(distances).numpy(),
-                distances.amin(dim=1).numpy(),
-            )
+        centres = model.baselines.get(name)
+        if centres and len(centres.whitener) == values.shape[1]:
+            white = values.double().nan_to_num(0) @ centres.whitener
+            parts = white, *nearest_by_baseline(centres, values)
+            found[name.partition("@")[0]] = Answers(classes, *(part.numpy() for part in parts))
     return found

@@ -10,6 +10,7 @@ from ..links import Link
 
 _MODE_S_PULSES_US = np.array([0, 1, 3.5, 4.5])
 _ACARS_SYNC_BITS = 32
+_TEMPLATES_S = {Link.ADSB: 8e-6, Link.ACARS: _ACARS_SYNC_BITS / BIT_RATE}
 _LOWEST_ADSB_RATE = 2e6
 # Mode S data reaches 0.58 against the preamble.
 _LEAST_MATCH = 0.65
@@ -21,11 +22,13 @@ def locate_frames(
     """The link whose start most of the bursts show at one place, and that place."""
     likely = Link.ADSB if sample_rate >= _LOWEST_ADSB_RATE else Link.ACARS
     found = Link(link or likely)
+    if _TEMPLATES_S[found] * sample_rate > bursts.shape[1]:
+        return None
     template, symbol_s = _TEMPLATES[found](sample_rate)
     if not 8 <= len(template) <= bursts.shape[1]:
         return None
 
-    envelope = np.abs(bursts) if np.iscomplexobj(bursts) else bursts
+    envelope = (np.abs(bursts) if np.iscomplexobj(bursts) else bursts).astype(float)
     smoothing = np.ones(max(int(symbol_s * sample_rate / 4), 1))
     # The frame may start at the very first sample.
     margin = len(template) // 8

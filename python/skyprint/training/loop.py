@@ -17,20 +17,19 @@ import torch
 from torch import Tensor
 
 from ..errors import SkyprintError
-from ..fingerprinting.choices import Schedule
-from ..fingerprinting.model_file import flattened, part_of
-from ..fingerprinting.tensor_file import read_tensors, write_tensors
+from ..fingerprinting.tensor_file import flattened, part_of, read_tensors, write_tensors
 from ..fingerprinting.trained import Encoder
 from .bursts import BurstSet
 from .feeding import Disturbance
 from .objective import Objective, blended
 from .planning import Parts
 from .processes import World
-from .settings import Settings
+from .settings import Schedule, Settings
 
 _KIND, _VERSION = "training checkpoint", 1
 _PLATEAU_EPOCHS = 10
-# On shorter inputs, converting to bfloat16 costs as much as it saves.
+# On shorter inputs, converting to bfloat16 costs as much as it saves. So it does on a GPU, which
+# spends its time waiting for these small batches.
 _LEAST_BFLOAT16_LENGTH = 3000
 _VALIDATION_SEED = 1 << 30
 
@@ -86,7 +85,9 @@ class Trainer:
             "centre_adam": torch.optim.Adam([objective.centres], settings.centre_learning_rate),
         }
         self._bfloat16 = (
-            world.has_fast_bfloat16 and encoder.contract.length >= _LEAST_BFLOAT16_LENGTH
+            world.device.type == "cpu"
+            and torch.cpu._is_avx512_bf16_supported()
+            and encoder.contract.length >= _LEAST_BFLOAT16_LENGTH
         )
         self._epochs: list[Epoch] = []
         self._best: dict[str, Tensor] = {}
@@ -128,7 +129,7 @@ class Trainer:
         disturbance = Disturbance.in_training(settings, self._encoder.contract)
 
         self._objective.train()
-        totals, rates = torch.zeros(3, dtype=torch.float64), []
+        totals, rates = torch.zeros(3, dtype=torch.float64, device=world.device), []
         for step, batch in enumerate(batches):
             done = (number - 1 + step / steps) / settings.epochs
             rates.append(self._set_learning_rate(done))
@@ -159,7 +160,7 @@ class Trainer:
         seed = (settings.seed, _VALIDATION_SEED)
         drawn = self._parts.validation.sample(settings.most_bursts, np.random.default_rng(seed))
         self._objective.eval()
-        totals = torch.zeros(3, dtype=torch.float64)
+        totals = torch.zeros(3, dtype=torch.float64, device=world.device)
         for batch in drawn[world.rank :: world.size].batches(settings.batch_size):
             totals += self._losses(
                 self._objective, batch, Disturbance.in_validation(settings), seed
@@ -182,7 +183,9 @@ class Trainer:
             noisy, clean, shares = blended(noisy, clean, shares)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
             loss, accuracy = objective(noisy, clean, shares)
-        return loss, len(batch) * torch.tensor([1, loss.item(), accuracy.item()]).double()
+        # Left on the device, so that a GPU works on while the next batch is made.
+        means = torch.stack([torch.ones_like(accuracy), loss.detach(), accuracy])
+        return loss, len(batch) * means.double()
 
     def _save(self, checkpoint: Checkpoint) -> None:
         parts = {"objective": self._objective.state_dict(), "best": self._best}
@@ -200,12 +203,12 @@ class Trainer:
         with tempfile.NamedTemporaryFile() as copy:
             if not world.leads:
                 (path := Path(copy.name)).write_bytes(data)
-            settings, tensors = read_tensors(path, _KIND, _VERSION)
-        if settings["run"] != checkpoint.run:
-            raise SkyprintError(
-                f"{checkpoint.path} is from a run with other data or settings: "
-                "delete it to start afresh"
-            )
+            try:
+                settings, tensors = read_tensors(path, _KIND, _VERSION)
+                if settings.get("run") != checkpoint.run:
+                    raise SkyprintError(f"{path} is from a run with other data or settings")
+            except SkyprintError as error:
+                raise SkyprintError(f"{error}: delete it to start afresh") from None
         self._epochs = [Epoch(**epoch) for epoch in settings["epochs"]]
         self._best = part_of(tensors, "best")
         self._objective.load_state_dict(part_of(tensors, "objective"))

@@ -1,7 +1,8 @@
 """Opens DATA: a folder from `--record`, or an `.npz` of arrays."""
 
+import sys
+from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 from ..errors import SkyprintError
 from ..fingerprinting.windows import common_rate
 from .arrays import open_arrays
-from .bursts import INDEX, BurstSet
-from .recorded import RecordedFile, read_folder
+from .bursts import INDEX, MOST_BURSTS, BurstSet, usual_spelling
+from .recorded import RecordedFile, read_folder, read_samples
 
 
 def open_sets(path: Path, link: str = "") -> list[BurstSet]:
@@ -20,40 +21,45 @@ def open_sets(path: Path, link: str = "") -> list[BurstSet]:
 
     `link` picks among a folder's, or names that of arrays.
     """
-    if not path.exists():
-        raise SkyprintError(f"there is no folder or file {path}")
-    if not path.is_dir():
+    link = usual_spelling(link)
+    if path.is_file():
         return [open_arrays(path, link)]
+    if not path.is_dir():
+        raise SkyprintError(f"there is no folder or file {path}")
     kinds: defaultdict[tuple[str, float, bool], _Gathered] = defaultdict(_Gathered)
     for file in read_folder(path):
         if link in ("", file.link):
             kinds[file.link, common_rate(file.link, file.sample_rate), file.audio].add(file)
+        if sum(map(len, kinds.values())) > MOST_BURSTS:
+            raise SkyprintError(f"{path} holds over {MOST_BURSTS:,} bursts: name a part of it")
     if not kinds:
         raise SkyprintError(f"{path} holds no {link} bursts")
-    return [
-        BurstSet(*kind, np.concatenate(found.index), found.samples_of, None, found.excluded)
-        for kind, found in kinds.items()
-    ]
+    return [found.burst_set(*kind) for kind, found in kinds.items()]
 
 
-@dataclass
 class _Gathered:
-    index: list[NDArray[Any]] = field(default_factory=list)
-    excluded: Counter[str] = field(default_factory=Counter)
-    places: list[tuple[Path, np.dtype[Any], int, int]] = field(default_factory=list)
-    visits: dict[tuple[str, int], int] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._indices: list[NDArray[Any]] = []
+        self._excluded: Counter[str] = Counter()
+        self._files: list[tuple[Path, bool]] = []
+        # Three numbers a burst: its file, its first sample and its length.
+        self._places = array("q")
+        self._visits: dict[tuple[str, int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._places) // 3
 
     def add(self, file: RecordedFile) -> None:
-        rows, dtype = [], file.dtype
+        rows = []
         for burst in file.bursts:
             if burst["excluded"]:
-                self.excluded[burst["excluded"]] += 1
+                self._excluded[burst["excluded"]] += 1
                 continue
             rows.append(
                 (
-                    len(self.places),
-                    burst["identity"],
-                    self.visits.setdefault((file.run, burst.get("visit", 1)), len(self.visits)),
+                    len(self),
+                    sys.intern(burst["identity"]),
+                    self._visits.setdefault((file.run, burst.get("visit", 1)), len(self._visits)),
                     file.sample_rate,
                     burst["frame_start"],
                     bytes.fromhex(burst["frame"]),
@@ -61,10 +67,14 @@ class _Gathered:
                     burst.get("snr_db", np.nan),
                 )
             )
-            offset = burst["sample_start"] * dtype.itemsize
-            self.places.append((file.data_path, dtype, burst["sample_count"], offset))
-        self.index.append(np.array(rows, INDEX))
+            self._places.extend((len(self._files), burst["sample_start"], burst["sample_count"]))
+        self._files.append((file.data_path, file.audio))
+        self._indices.append(np.array(rows, INDEX))
 
-    def samples_of(self, row: int) -> NDArray[Any]:
-        path, dtype, count, offset = self.places[row]
-        return np.nan_to_num(np.fromfile(path, dtype, count, offset=offset), False, 0, 0, 0)
+    def burst_set(self, link: str, sample_rate: float, audio: bool) -> BurstSet:
+        index, self._indices = np.concatenate(self._indices), []
+        return BurstSet(link, sample_rate, audio, index, self._samples_of, None, self._excluded)
+
+    def _samples_of(self, row: int) -> NDArray[Any]:
+        file, first, count = self._places[3 * row : 3 * row + 3]
+        return read_samples(*self._files[file], first, count)

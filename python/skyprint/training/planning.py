@@ -1,15 +1,16 @@
 """What to show the network of a set of bursts, and which of them to keep back."""
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import SkyprintError
-from ..fingerprinting.choices import Form, Split
-from ..fingerprinting.windows import REKEYED_US, InputContract
+from ..fingerprinting.choices import Arch, Form
+from ..fingerprinting.windows import InputContract, rekeyed_length
 from ..links import Link
 from .bursts import BurstSet
-from .settings import Settings
+from .settings import Settings, Split
 
 #: The papers' windows: how long before the frame's start, and how long. ACARS's ends in the SOH,
 #: before the address.
@@ -18,6 +19,9 @@ _NEEDS_FRAMES = "hiding the address needs each burst's `frame` and `frame_start`
 _ACARS_ADDRESS_S = 20e-3
 # A search of the same kind of arrays finds their start within this share of their length.
 _SEARCH_ERROR = 0.005
+_MOST_LABELS = 50_000
+# What a step of dae-dml holds for each sample of its batch, as measured.
+_DAE_DML_BYTES = 1000
 
 
 def plan_input(data: BurstSet, settings: Settings) -> InputContract:
@@ -40,8 +44,11 @@ def plan_input(data: BurstSet, settings: Settings) -> InputContract:
             window_s = lead_s + usual_s - usual_lead_s
     length = round((settings.window_s or window_s) * rate)
     if form == Form.HIDDEN and data.link == Link.ADSB:
-        lead_s, length = 1e-6, REKEYED_US * 2 * max(round(rate / 2e6), 2)
-    return InputContract(form, data.link, rate, data.audio, lead_s, length)
+        lead_s, length = 1e-6, rekeyed_length(rate)
+    try:
+        return InputContract(form, data.link, rate, data.audio, lead_s, length)
+    except ValueError as error:
+        raise SkyprintError(f"cannot train on {data.kind}: {error}") from None
 
 
 def fitted_to(data: BurstSet, contract: InputContract) -> BurstSet:
@@ -106,3 +113,17 @@ def split(data: BurstSet, settings: Settings) -> Parts:
     return Parts(
         data[np.concatenate(training)], data[np.concatenate(validation)], too_rare, single_visit
     )
+
+
+def check_size(parts: Parts, contract: InputContract, settings: Settings, device: str) -> None:
+    """A GPU says when it is full, but Linux kills a process that takes too much."""
+    if (count := len(parts.training.labels)) > _MOST_LABELS:
+        raise SkyprintError(f"{count:,} labels are over {_MOST_LABELS:,}: raise --least-bursts")
+    if settings.arch == Arch.DAE_DML and device == "cpu":
+        batch = min(settings.batch_size, len(parts.training))
+        needed = _DAE_DML_BYTES * batch * contract.length * (1 + settings.options.get("rows", 0))
+        if needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+            raise SkyprintError(
+                f"{batch:,} bursts of {contract.length:,} samples need {needed / 1e9:,.0f} GB, "
+                "which this machine lacks: lower --batch-size"
+            )

@@ -1,4 +1,4 @@
-"""The device to train on, and the other processes that `torchrun` started."""
+"""The other processes that `torchrun` started."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, distributed, nn
 
-from ..errors import SkyprintError
+from .devices import running_on
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,6 @@ class World:
     @property
     def leads(self) -> bool:
         return self.rank == 0
-
-    @property
-    def has_fast_bfloat16(self) -> bool:
-        if self.device.type == "cuda":
-            return torch.cuda.is_bf16_supported(including_emulation=False)
-        return self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
     def in_step(self, module: nn.Module) -> nn.Module:
         """The module, with its gradients averaged over all processes."""
@@ -53,22 +47,15 @@ class World:
 
 @contextmanager
 def joined(device: str = "") -> Iterator[World]:
-    """`device` is as torch names it. Without one it is this process's GPU, where there is one."""
-    local_rank = int(os.environ.get("LOCAL_RANK", 0))
-    try:
-        chosen = torch.device(
-            device or (f"cuda:{local_rank}" if torch.cuda.is_available() else "cpu")
-        )
-        torch.zeros(1, device=chosen).cpu()
-    except (RuntimeError, AssertionError) as error:
-        raise SkyprintError(f"cannot train on {device or 'the GPU'}: {error!s:.120}") from None
-    if chosen.type == "cuda":
-        torch.cuda.set_device(chosen.index if chosen.index is not None else local_rank)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield World(chosen)
-        return
-    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-    try:
-        yield World(chosen, distributed.get_rank(), distributed.get_world_size())
-    finally:
-        distributed.destroy_process_group()
+    with running_on(device) as chosen:
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            yield World(chosen)
+            return
+        # NCCL refuses two processes on one GPU.
+        is_shared = ":" in device and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1
+        is_own_gpu = chosen.type == "cuda" and not is_shared
+        distributed.init_process_group("nccl" if is_own_gpu else "gloo")
+        try:
+            yield World(chosen, distributed.get_rank(), distributed.get_world_size())
+        finally:
+            distributed.destroy_process_group()

@@ -1,14 +1,10 @@
-"""A folder of labelled bursts in SigMF, written as they come. docs/training.md has the format."""
+"""The format of recorded bursts, and reading a folder of them. docs/training.md describes it."""
 
-import fcntl
+import glob
 import json
 import logging
-import math
 import os
-import secrets
-import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,178 +14,67 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import SkyprintError
-from ..times import format_time
-from ..verify.bursts import Use, use_of
+from ..links import Link
 
-_VERSION = 1
-_PREFIX = "skyprint:"
-_DATA, _META = ".sigmf-data", ".sigmf-meta"
-_OURS = "bursts-*Z-*-*"
-_END = b"\n]}\n"
-_FILES_IN_A_FULL_FOLDER = 32
-_LARGEST_FILE = 64_000_000
-_MOST_VISITS = 100_000
-# fmt: off
-_KEPT = (
-    "identity", "visit", "sender", "offset_s", "frame", "frame_start", "df", "channel", "station",
-    "frequency_hz", "carrier_offset_hz", "snr_db", "level_dbfs", "corrected_bits", "clipped",
-    "overlapped", "status", "score", "suspect",
-)
-# fmt: on
-_UNFIT = {Use.NONE: "no identity", Use.SCORE: "address unchecked"}
+VERSION = 1
+PREFIX = "skyprint:"
+DATA, META = ".sigmf-data", ".sigmf-meta"
+#: What closes the metadata, after its one annotation a line.
+END = b"\n]}\n"
+#: By whether the samples are audio.
+DATATYPES = {False: "cf32_le", True: "rf32_le"}
+DTYPES: dict[bool, np.dtype[Any]] = {False: np.dtype("<c8"), True: np.dtype("<f4")}
 
-Burst = tuple[Mapping[str, Any], NDArray[Any]]
-
-
-def exclusion(fields: Mapping[str, Any]) -> str | None:
-    """Why a burst must not be trained on under its identity, if it must not."""
-    if fields.get("sender") == "ground":
-        return "relay or uplink"
-    if fields.get("suspect") or fields.get("status") == "rogue":
-        return "suspect"
-    use = use_of(fields)
-    return None if use == Use.EVIDENCE else _UNFIT.get(use, "distorted")
+_TEXT, _WHOLE, _NUMBER = (str,), (int, bool), (float, int)
+#: The keys of a message that are kept with its burst, and the types that each may have.
+KEPT: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("identity", "sender", "frame", "station", "status"), _TEXT),
+    **dict.fromkeys(("visit", "df", "channel", "corrected_bits"), _WHOLE),
+    **dict.fromkeys(("clipped", "overlapped", "suspect"), _WHOLE),
+    **dict.fromkeys(("offset_s", "frame_start", "frequency_hz", "carrier_offset_hz"), _NUMBER),
+    **dict.fromkeys(("snr_db", "level_dbfs", "score"), _NUMBER),
+}
+_TYPES = KEPT | {
+    **dict.fromkeys(("time", "excluded"), _TEXT),
+    **dict.fromkeys(("sample_start", "sample_count"), _WHOLE),
+    "coefficients": (list,),
+}
+_LARGEST_WHOLE = 1 << 62
+_LONGEST_BURST = 1 << 26
+_HIGHEST_RATE = 1e10
+_LARGEST_METADATA = 256_000_000
 
 
-def _annotation(fields: Mapping[str, Any], first: int, count: int) -> bytes:
-    entries = {"core:sample_start": first, "core:sample_count": count}
-    ours = {key: fields[key] for key in _KEPT if fields.get(key) is not None}
-    if fields.get("rx_time"):
-        ours["time"] = format_time(fields["rx_time"])
-    if (coefficients := fields.get("coefficients")) is not None:
-        ours["coefficients"] = [x if math.isfinite(x) else None for x in coefficients.tolist()]
-    if reason := exclusion(fields):
-        ours["excluded"] = reason
-    else:
-        entries["core:label"] = fields["identity"]
-    entries |= {_PREFIX + key: value for key, value in ours.items()}
-    return json.dumps(entries, separators=(",", ":")).encode()
+def check_burst(burst: Mapping[str, Any]) -> None:
+    """The recorder writes only what passes this, so it can all be read."""
+    for key, value in burst.items():
+        kind = type(value)
+        if kind not in _TYPES.get(key, (kind,)) or (kind is int and abs(value) > _LARGEST_WHOLE):
+            raise ValueError(f"`{key}` is {value!r:.40}")
+    if not set(map(type, burst.get("coefficients", ()))) <= {*_NUMBER, type(None)}:
+        raise ValueError("`coefficients` are not numbers")
+    if not (burst["sample_start"] >= 0 and 0 < burst["sample_count"] <= _LONGEST_BURST):
+        raise ValueError(f"a burst has {burst['sample_count']} samples at {burst['sample_start']}")
+    if not (abs(burst["frame_start"]) <= _LONGEST_BURST and bytes.fromhex(burst["frame"])):
+        raise ValueError("`frame` is empty, or `frame_start` is no index")
+    if not (burst.get("excluded") or burst["identity"].encode()):
+        raise ValueError("`identity` is empty")
 
 
-def _last_written(path: Path) -> tuple[int, str]:
-    with suppress(FileNotFoundError):
-        return path.stat().st_mtime_ns, path.name
-    return 0, ""
+def check_kind(link: object, sample_rate: Any) -> None:
+    if link not in tuple(Link) or not 1 <= sample_rate <= _HIGHEST_RATE:
+        raise ValueError(f"the link is {link!r:.40}, at {sample_rate!r:.40} S/s")
 
 
-class _Recording:
-    """One pair of files. After each write the metadata is whole JSON, one annotation a line."""
-
-    def __init__(self, stem: Path, link: str, sample_rate: float, audio: bool, run: str) -> None:
-        description = {
-            "core:datatype": "rf32_le" if audio else "cf32_le",
-            "core:sample_rate": sample_rate,
-            "core:version": "1.2.0",
-            "core:recorder": "gr-skyprint",
-            "core:description": "Bursts cut from a stream, one after another",
-            "core:extensions": [{"name": "skyprint", "version": "1.0.0", "optional": True}],
-            f"{_PREFIX}format_version": _VERSION,
-            f"{_PREFIX}link": link,
-            f"{_PREFIX}run": run,
-        }
-        head = {"global": description, "captures": [{"core:sample_start": 0}], "annotations": []}
-        self.stem, self.count, self.size = stem, 0, 0
-        self._data = stem.with_suffix(_DATA).open("xb")
-        # Tells another recorder in this folder not to delete it.
-        fcntl.flock(self._data, fcntl.LOCK_EX)
-        self._meta = stem.with_suffix(_META).open("xb")
-        self._lines = [json.dumps(head).removesuffix("]}").encode()]
-        self.size = len(self._lines[0]) + len(_END)
-        self.flush()
-
-    def add(self, annotation: bytes, samples: NDArray[Any]) -> None:
-        self._data.write(samples.data)
-        self._lines.append((b",\n" if self.count else b"\n") + annotation)
-        self.count += len(samples)
-        self.size += samples.nbytes + len(self._lines[-1])
-
-    def flush(self) -> None:
-        # Samples first, so that no annotation names what is not there.
-        self._data.flush()
-        self._meta.write(b"".join(self._lines) + _END)
-        self._meta.flush()
-        self._meta.seek(-len(_END), os.SEEK_CUR)
-        self._lines.clear()
-
-    def close(self) -> None:
-        with self._meta, self._data:
-            self.flush()
-
-
-class FolderWriter:
-    """Starts a new file when one is full, and deletes the oldest to stay within `most_bytes`."""
-
-    def __init__(self, folder: Path, most_bytes: float, most_a_visit: int = 0) -> None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise SkyprintError(f"cannot record to {folder}: {error.strerror}") from None
-        if not os.access(folder, os.W_OK):
-            raise SkyprintError(f"cannot record to {folder}: it is not writable")
-        self._folder, self._most_bytes = folder, most_bytes
-        self._file_bytes = min(most_bytes / _FILES_IN_A_FULL_FOLDER, _LARGEST_FILE)
-        # Visits are counted afresh in each run.
-        self._run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(3)}"
-        self._most_a_visit = most_a_visit
-        self._kept: Counter[tuple[object, ...]] = Counter()
-        self._files_begun = 0
-        self._has_deleted = False
-        self._open: dict[tuple[str, float, bool], _Recording] = {}
-
-    def write(self, bursts: Iterable[Burst]) -> None:
-        for fields, samples in bursts:
-            if self._most_a_visit and not self._within_quota(fields):
-                continue
-            kind = fields["link"], fields["sample_rate"], not np.iscomplexobj(samples)
-            if recording := self._open.get(kind):
-                annotation = _annotation(fields, recording.count, len(samples))
-                if recording.size + len(annotation) + samples.nbytes < self._file_bytes:
-                    recording.add(annotation, samples)
-                    continue
-                self._open.pop(kind).close()
-            self._files_begun += 1
-            stem = self._folder / f"bursts-{self._run}-{self._files_begun:06d}"
-            recording = self._open[kind] = _Recording(stem, *kind, self._run)
-            recording.add(_annotation(fields, 0, len(samples)), samples)
-            self._make_room()
-        for recording in self._open.values():
-            recording.flush()
-
-    def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
-
-    def _within_quota(self, fields: Mapping[str, Any]) -> bool:
-        """Bursts that cannot be trained on have a quota of their own."""
-        key = fields.get("identity"), fields.get("visit"), exclusion(fields) is None
-        if len(self._kept) > _MOST_VISITS:
-            self._kept.clear()
-        self._kept[key] += 1
-        return self._kept[key] <= self._most_a_visit
-
-    def _make_room(self) -> None:
-        """Enough for every open file to fill up."""
-        growing = {r.stem: max(r.size, self._file_bytes) for r in self._open.values()}
-        room = self._most_bytes - sum(growing.values())
-        for data in sorted(self._folder.glob(_OURS + _DATA), key=_last_written, reverse=True):
-            meta = data.with_suffix(_META)
-            with suppress(FileNotFoundError, BlockingIOError), data.open("rb") as file:
-                if data.with_suffix("") not in growing:
-                    room -= data.stat().st_size + meta.stat().st_size
-                if room < 0:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    meta.unlink()
-                    data.unlink()
-                    self._tell_of_deleting()
-
-    def _tell_of_deleting(self) -> None:
-        if not self._has_deleted:
-            logging.getLogger("skyprint").warning(
-                "%s has reached %g MB, so its oldest bursts now make way for new ones",
-                self._folder,
-                self._most_bytes / 1e6,
-            )
-        self._has_deleted = True
+def read_samples(path: Path, audio: bool, first: int, count: int) -> NDArray[Any]:
+    dtype = DTYPES[audio]
+    try:
+        with path.open("rb", buffering=0) as file:
+            data = os.pread(file.fileno(), count * dtype.itemsize, first * dtype.itemsize)
+    except FileNotFoundError:
+        raise SkyprintError(f"{path} has gone: use a copy of a folder that is in use") from None
+    samples = np.frombuffer(data, dtype, len(data) // dtype.itemsize)
+    return samples if np.isfinite(samples).all() else np.nan_to_num(samples, True, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -204,17 +89,31 @@ class RecordedFile:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype("<f4" if self.audio else "<c8")
+        return DTYPES[self.audio]
+
+    def samples(self, burst: Mapping[str, Any]) -> NDArray[Any]:
+        first, count = burst["sample_start"], burst["sample_count"]
+        return read_samples(self.data_path, self.audio, first, count)
 
 
 def read_folder(folder: Path) -> Iterator[RecordedFile]:
     """The recordings in a folder and those below it, oldest first. No samples are read."""
+    # Unlike pathlib's, this search follows links to folders.
+    names = glob.iglob(f"**/*{META}", root_dir=folder, recursive=True)  # noqa: PTH207
+    paths = {os.path.realpath(folder / name): folder / name for name in names}
     found = False
-    for path in sorted(folder.rglob(f"[!.]*{_META}"), key=lambda path: path.name):
+    for path in sorted(filter(Path.is_file, paths.values()), key=lambda path: (path.name, path)):
         try:
             recorded = _read_file(path)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise SkyprintError(f"{path} is damaged: {error!r:.100}") from None
+        except KeyError as error:
+            raise SkyprintError(f"{path} is damaged: it lacks {error}") from None
+        except (TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise SkyprintError(f"{path} is damaged: {error!s:.100}") from None
+        except OSError as error:
+            # A recorder may have just made room.
+            if path.exists():
+                raise SkyprintError(f"cannot read {error.filename}: {error.strerror}") from None
+            continue
         if recorded:
             found = True
             yield recorded
@@ -223,38 +122,44 @@ def read_folder(folder: Path) -> Iterator[RecordedFile]:
 
 
 def _read_file(path: Path) -> RecordedFile | None:
-    metadata = _parse(path.read_bytes())
+    """None for another program's SigMF."""
+    if path.stat().st_size > _LARGEST_METADATA:
+        raise ValueError(f"it is over {_LARGEST_METADATA / 1e6:g} MB")
+    metadata, is_whole = _parse(path.read_bytes())
     description = metadata.get("global", {})
-    if f"{_PREFIX}link" not in description:
+    if f"{PREFIX}link" not in description:
         return None
-    if description[f"{_PREFIX}format_version"] > _VERSION:
+    if description[f"{PREFIX}format_version"] > VERSION:
         raise SkyprintError(f"{path} was written by a newer gr-skyprint: upgrade to use it")
-    recorded = RecordedFile(
-        path.with_suffix(_DATA),
-        description[f"{_PREFIX}link"],
-        description["core:sample_rate"],
-        {"rf32_le": True, "cf32_le": False}[description["core:datatype"]],
-        description[f"{_PREFIX}run"],
-        [],
-    )
-    held = recorded.data_path.stat().st_size // recorded.dtype.itemsize
+    link, rate = description[f"{PREFIX}link"], description["core:sample_rate"]
+    check_kind(link, rate)
+    if (datatype := description["core:datatype"]) not in DATATYPES.values():
+        raise ValueError(f"its samples are {datatype!r}")
+    audio, data_path = datatype == DATATYPES[True], path.with_suffix(DATA)
+
+    bursts, held = [], data_path.stat().st_size // DTYPES[audio].itemsize
     for annotation in metadata["annotations"]:
         burst = {key.partition(":")[2]: value for key, value in annotation.items()}
+        check_burst(burst)
         burst.setdefault("excluded", None)
         if burst["sample_start"] + burst["sample_count"] <= held:
-            recorded.bursts.append(burst)
-    return recorded
+            bursts.append(burst)
+    if not is_whole or len(bursts) < len(metadata["annotations"]):
+        logging.getLogger("skyprint").warning(
+            "%s is cut short or torn: read its first %d bursts", path.with_suffix(""), len(bursts)
+        )
+    return RecordedFile(data_path, link, rate, audio, str(description[f"{PREFIX}run"]), bursts)
 
 
-def _parse(text: bytes) -> Any:
+def _parse(text: bytes) -> tuple[Any, bool]:
     """A power cut may leave the end torn. The lines before the tear are still good."""
     with suppress(ValueError):
-        return json.loads(text)
+        return json.loads(text), True
     head, *lines = text.rstrip(b"\0").split(b"\n")
     if not lines:
-        return {}
-    metadata = json.loads(head + _END)
+        return {}, False
+    metadata = json.loads(head + END)
     with suppress(ValueError):
         for line in lines:
             metadata["annotations"].append(json.loads(line.removesuffix(b",")))
-    return metadata
+    return metadata, False

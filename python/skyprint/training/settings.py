@@ -1,9 +1,28 @@
 """Everything that decides what training does, with each architecture's defaults."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
-from ..fingerprinting.choices import Arch, Distance, Form, Schedule, Split, Threshold
+from ..fingerprinting.choices import Arch, Distance, Form
+
+
+class Threshold(StrEnum):
+    #: The distance that a stated share of held-out bursts exceeds.
+    CALIBRATED = "calibrated"
+    #: dae-dml: lambda sqrt(3 t). drsn-bilstm: a probability of 0.6.
+    PAPER = "paper"
+
+
+class Split(StrEnum):
+    VISIT = "visit"
+    BURST = "burst"
+
+
+class Schedule(StrEnum):
+    PLATEAU = "plateau"
+    COSINE = "cosine"
+    CONSTANT = "constant"
 
 
 @dataclass(frozen=True)

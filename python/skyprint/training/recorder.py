@@ -1,0 +1,245 @@
+"""Writes bursts to a folder as they come, in the format of `recorded`."""
+
+import fcntl
+import io
+import logging
+import math
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from ..errors import SkyprintError
+from ..replacing import check_writable
+from ..times import format_time
+from ..verify.bursts import Use, use_of
+from . import recorded
+from .recorded import DATA, END, META, PREFIX
+
+_OURS = "bursts-*Z-*-*"
+_FILES_IN_A_FULL_FOLDER = 32
+_LARGEST_FILE = 64_000_000
+# Recorders that share a folder each fill a file more before they look at it again.
+_MOST_OVER_THE_CAP = 1.25
+_MOST_VISITS = 100_000
+_UNFIT = {Use.NONE: "no identity", Use.SCORE: "address unchecked"}
+
+Burst = tuple[Mapping[str, Any], NDArray[Any]]
+
+
+def exclusion(fields: Mapping[str, Any]) -> str | None:
+    """Why a burst must not be trained on under its identity, if it must not."""
+    if fields.get("sender") == "ground":
+        return "relay or uplink"
+    if fields.get("suspect") or fields.get("status") == "rogue":
+        return "suspect"
+    use = use_of(fields)
+    return None if use == Use.EVIDENCE else _UNFIT.get(use, "distorted")
+
+
+def _annotation(fields: Mapping[str, Any], first: int, count: int) -> bytes:
+    ours = {key: value for key in recorded.KEPT if (value := _known(fields.get(key))) is not None}
+    if fields.get("rx_time"):
+        ours["time"] = format_time(fields["rx_time"])
+    entries: dict[str, object] = {"core:sample_start": first, "core:sample_count": count}
+    if reason := exclusion(fields):
+        ours["excluded"] = reason
+    else:
+        entries["core:label"] = fields["identity"]
+    recorded.check_burst(ours | {"sample_start": first, "sample_count": count})
+    if (coefficients := fields.get("coefficients")) is not None:
+        ours["coefficients"] = np.ascontiguousarray(coefficients, np.float32).ravel()
+    entries |= {PREFIX + key: value for key, value in ours.items()}
+    return orjson.dumps(entries, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _known(value: object) -> object:
+    """As a plain Python value. JSON has no NaN and no infinity."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return str(value) if isinstance(value, str) else value
+
+
+class _Recording:
+    """One pair of files. After each flush, even one that fails, they are valid SigMF."""
+
+    def __init__(self, stem: Path, link: str, sample_rate: float, audio: bool, run: str) -> None:
+        recorded.check_kind(link, sample_rate)
+        description = {
+            "core:datatype": recorded.DATATYPES[audio],
+            "core:sample_rate": float(sample_rate),
+            "core:version": "1.2.0",
+            "core:recorder": "gr-skyprint",
+            "core:description": "Bursts cut from a stream, one after another",
+            "core:extensions": [{"name": "skyprint", "version": "1.0.0", "optional": True}],
+            f"{PREFIX}format_version": recorded.VERSION,
+            f"{PREFIX}link": link,
+            f"{PREFIX}run": run,
+        }
+        head = {"global": description, "captures": [{"core:sample_start": 0}], "annotations": []}
+        self._text = bytearray(orjson.dumps(head).removesuffix(b"]}"))
+        self._samples = bytearray()
+        self.stem, self.count, self.size = stem, 0, len(self._text) + len(END)
+        self._data = io.FileIO(stem.with_suffix(DATA), "x")
+        # Tells another recorder in this folder not to delete it.
+        fcntl.flock(self._data, fcntl.LOCK_EX)
+        self._meta = io.FileIO(stem.with_suffix(META), "x")
+
+    def add(self, annotation: bytes, samples: NDArray[Any]) -> None:
+        line = (b",\n" if self.count else b"\n") + annotation
+        self._text += line
+        self._samples += samples.data
+        self.count += len(samples)
+        self.size += samples.nbytes + len(line)
+
+    def flush(self) -> None:
+        if not self._samples:
+            return
+        samples, self._samples = self._samples, bytearray()
+        text, self._text = self._text, bytearray()
+        data_end, text_end = self._data.tell(), self._meta.tell()
+        try:
+            # Samples first, so that no annotation names what is not there.
+            _write_all(self._data, samples)
+            _write_all(self._meta, text + END)
+        except OSError:
+            self._meta.seek(text_end)
+            if text_end:
+                self._meta.write(END)
+            self._meta.truncate()
+            self._data.truncate(data_end)
+            raise
+        self._meta.seek(text_end + len(text))
+
+    def close(self) -> None:
+        with self._meta, self._data:
+            try:
+                self.flush()
+            finally:
+                if not self._meta.tell():
+                    _delete(self.stem)
+
+
+def _write_all(file: io.FileIO, data: bytearray) -> None:
+    """A buffered file would try again later with what a full disk refused."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
+
+
+def _delete(stem: Path) -> None:
+    for suffix in (META, DATA):
+        stem.with_suffix(suffix).unlink(missing_ok=True)
+
+
+class FolderWriter:
+    """Starts a new file when one is full, and deletes the oldest to stay within `most_bytes`."""
+
+    def __init__(self, folder: Path, most_bytes: float, most_a_visit: int = 0) -> None:
+        self._folder, self._most_bytes, self._most_a_visit = folder, most_bytes, most_a_visit
+        self._file_bytes = min(most_bytes / _FILES_IN_A_FULL_FOLDER, _LARGEST_FILE)
+        # Visits are counted afresh in each run.
+        self._run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(3)}"
+        self._kept: Counter[tuple[object, ...]] = Counter()
+        self._files_begun = 0
+        self._has_deleted = False
+        self._open: dict[tuple[str, float, bool], _Recording] = {}
+        with self._explained():
+            folder.mkdir(parents=True, exist_ok=True)
+            check_writable(folder / "bursts")
+            held = sum(size for _, size in self._newest_first())
+        if held > _MOST_OVER_THE_CAP * most_bytes:
+            raise SkyprintError(
+                f"{folder} holds {held / 1e6:,.0f} MB of bursts, and recording to it would delete "
+                f"all but {most_bytes / 1e6:,.0f} MB: name another folder, or a new one inside it"
+            )
+
+    def write(self, bursts: Iterable[Burst]) -> None:
+        with self._explained():
+            for fields, samples in bursts:
+                if not self._most_a_visit or self._within_quota(fields):
+                    self._add(fields, samples)
+            for recording in self._open.values():
+                recording.flush()
+
+    def close(self) -> None:
+        with self._explained():
+            while self._open:
+                self._open.popitem()[1].close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            while self._open:
+                with suppress(OSError):
+                    self._open.popitem()[1].close()
+            cause = error.strerror if isinstance(error, OSError) else f"a bad burst: {error}"
+            raise SkyprintError(f"cannot record to {self._folder}: {cause}") from None
+
+    def _add(self, fields: Mapping[str, Any], samples: NDArray[Any]) -> None:
+        audio = not np.iscomplexobj(samples)
+        samples = np.ascontiguousarray(samples, recorded.DTYPES[audio])
+        kind = fields["link"], fields["sample_rate"], audio
+        if recording := self._open.get(kind):
+            annotation = _annotation(fields, recording.count, len(samples))
+            if recording.size + len(annotation) + samples.nbytes < self._file_bytes:
+                recording.add(annotation, samples)
+                return
+            self._open.pop(kind).close()
+        self._files_begun += 1
+        stem = self._folder / f"bursts-{self._run}-{self._files_begun:06d}"
+        recording = self._open[kind] = _Recording(stem, *kind, self._run)
+        recording.add(_annotation(fields, 0, len(samples)), samples)
+        self._make_room()
+
+    def _within_quota(self, fields: Mapping[str, Any]) -> bool:
+        """Bursts that cannot be trained on have a quota of their own."""
+        key = fields.get("identity"), fields.get("visit"), exclusion(fields) is None
+        if len(self._kept) > _MOST_VISITS:
+            self._kept.clear()
+        self._kept[key] += 1
+        return self._kept[key] <= self._most_a_visit
+
+    def _newest_first(self) -> list[tuple[Path, int]]:
+        """Each recording's stem and size. A crash may have left its samples alone."""
+        found = []
+        for data in self._folder.glob(_OURS + DATA):
+            with suppress(FileNotFoundError):
+                status, meta = data.stat(), data.with_suffix(META)
+                size = status.st_size + (meta.stat().st_size if meta.exists() else 0)
+                found.append((status.st_mtime_ns, data.with_suffix(""), size))
+        return [(stem, size) for _, stem, size in sorted(found, reverse=True)]
+
+    def _make_room(self) -> None:
+        """Enough for every open file to fill up."""
+        growing = {r.stem: max(r.size, self._file_bytes) for r in self._open.values()}
+        room = self._most_bytes - sum(growing.values())
+        for stem, size in self._newest_first():
+            room -= 0 if stem in growing else size
+            # An empty file may be another recorder's, in the moment before it is locked.
+            if room < 0 and size:
+                self._delete_unless_open(stem)
+
+    def _delete_unless_open(self, stem: Path) -> None:
+        with (
+            suppress(FileNotFoundError, BlockingIOError),
+            stem.with_suffix(DATA).open("rb") as file,
+        ):
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            _delete(stem)
+            if not self._has_deleted:
+                logging.getLogger("skyprint").warning(
+                    "%s has reached %g MB, so its oldest bursts now make way for new ones",
+                    self._folder,
+                    self._most_bytes / 1e6,
+                )
+            self._has_deleted = True
