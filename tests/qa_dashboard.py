@@ -166,6 +166,22 @@ def test_the_picture_puts_each_trait_where_it_belongs(browser, serve):
     assert texts(browser, ".traits .now") == ["12.0", "70"]
 
 
+def test_both_links_share_the_table_without_scrolling(browser, serve):
+    flying = {"callsign": "KLM1023", "altitude_ft": 38000, "lat_deg": -50.1, "lon_deg": -120.1}
+    board = board_of(
+        record("fingerprint", identity="4840D6", enrolled=[1, 1], heard=[1, 1], **TRAITS),
+        record("aircraft", identity="4840D6", status="consistent", speed_kt=400, **flying),
+        record("aircraft", link="acars", identity="PH-BXR", text="W" * 220),
+    )
+    port = serve(board)
+    board.take([alert("a", "4840D6")])
+    visit(browser, port, 1400)
+    edges = "return [...document.querySelectorAll('.scrolls tr > :last-child')]"
+    edges += ".map(e => e.getBoundingClientRect().right)"
+    panel = browser.find_element("css selector", ".scrolls").rect
+    assert browser.execute_script(edges) == [pytest.approx(panel["x"] + panel["width"], abs=1)] * 3
+
+
 def test_text_from_the_air_stays_text_in_the_page(browser, serve):
     visit(browser, serve(hostile_board()), 1400)
     browser.find_element("css selector", "#alerts a").click()

@@ -193,7 +193,7 @@ def test_clients_are_limited_and_those_that_left_make_room(opened, monkeypatch):
 def test_a_listener_is_on_loopback_unless_told_otherwise(opened, where):
     port = free_port()
     assert opened(where.format(port))._listener.getsockname() == ("127.0.0.1", port)
-    with pytest.raises(SkyprintError, match=f"127.0.0.1:{port}: Address already in use$"):
+    with pytest.raises(SkyprintError, match=f"127.0.0.1:{port}: Address already in use; stop"):
         opened(where.format(port))
 
 

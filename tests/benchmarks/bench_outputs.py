@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import time
+import tracemalloc
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -162,7 +163,7 @@ def stations(folder, rng, options):
                 lines = [orjson.dumps(kind | each) for each in names]
                 taking_ms[index] += timed_ms(lambda b=board, x=lines: b.take(map(orjson.loads, x)))
         figures = [resident_mb() - before_mb, *(1e3 * ms / (2000 * count) for ms in taking_ms)]
-        figures += [timed_ms(board.snapshot)]
+        figures += [np.median([timed_ms(board.snapshot) for _ in range(5)])]
         figures += [timed_ms(lambda b=board: generate_latest(BoardCollector(b)))]
         rows.append([count, *(f"{value:.0f}" for value in figures)])
     heading = ["Stations", "MB", "An aircraft, µs", "A fingerprint, µs", "Page, ms", "Metrics, ms"]
@@ -173,13 +174,17 @@ def spool(folder, rng, options):
     rows = []
     for count in (1000, 10_000):
         where, feed = f"tcp://127.0.0.1:{free_port()}", Feed(live=True, spool_folder=folder)
-        before_mb, first = resident_mb(), open_destination(where, feed)
+        first = open_destination(where, feed)
         alerts = parcel("alert", *(f"{n:1000}" for n in range(count)))
-        figures = [timed_ms(lambda t=first, p=alerts: t.write(p)), resident_mb() - before_mb]
+        figures = [timed_ms(lambda t=first, p=alerts: t.write(p))]
         first.close(0)
         figures.append(timed_ms(lambda w=where, f=feed: open_destination(w, f).close(0)))
+        tracemalloc.start()
+        open_destination(where, feed).close(0)
+        figures.append(tracemalloc.get_traced_memory()[1] / 1e6)
+        tracemalloc.stop()
         rows.append([count, *(f"{value:.0f}" for value in figures)])
-    print_table("A spool of 1 kB alerts", ["Alerts", "Storing, ms", "MB", "Loading, ms"], rows)
+    print_table("A spool of 1 kB alerts", ["Alerts", "Storing, ms", "Loading, ms", "MB"], rows)
 
 
 if __name__ == "__main__":

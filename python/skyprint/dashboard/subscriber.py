@@ -9,9 +9,9 @@ import orjson
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
+from ..outputs.addresses import cause_of
 from ..outputs.broker import Broker, Connection
 from ..outputs.formats import STATION_KINDS
-from ..outputs.transport import cause_of
 from .board import Board
 
 _RETRY_S = 1.0

@@ -26,7 +26,7 @@ _COLUMNS = {
     },
     "acars": {"flight": ("Flight", "{}"), "label": ("Label", "{}"), "text": ("Text", "{:.24}")},
 }
-_COMMON = {"snr_db": ("SNR", "{:.0f}"), "messages": ("Msgs", "{}"), "age_s": ("Age", "{}")}
+_COMMON = {"snr_db": ("SNR", "{:.0f}"), "messages": ("Msgs", "{:.0f}"), "age_s": ("Age", "{:.0f}")}
 _HEALTH = {
     "messages_per_s": "{:.1f} messages/s",
     "noise_dbfs": "noise {:.1f} dBFS",

@@ -1,11 +1,11 @@
 """Network addresses as users write them."""
 
+import errno
 import socket
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import SkyprintError
-from .transport import cause_of
 
 LOOPBACK = "127.0.0.1"
 
@@ -16,6 +16,10 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def cause_of(error: OSError) -> str:
+    return error.strerror or str(error)
 
 
 def parse_address(text: str, default_port: int | None = None) -> Address:
@@ -40,4 +44,6 @@ def listen_at(address: Address) -> socket.socket:
         return socket.create_server(address, family=family, dualstack_ipv6=address.host == "::")
     except OSError as error:
         cause = cause_of(error).partition(" (while")[0]
+        if error.errno == errno.EADDRINUSE:
+            cause += "; stop the program that has that port, or choose another"
         raise SkyprintError(f"cannot listen at {address}: {cause}") from error

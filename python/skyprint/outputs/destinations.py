@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import SkyprintError
+from .addresses import parse_address
 from .files import File, QueuedFile
 from .transport import Feed, Transport
 
@@ -26,7 +27,6 @@ def open_destination(where: str, feed: Feed) -> Transport:
             )
         return QueuedFile(where, feed) if feed.live else File(where, feed)
     if scheme in ("tcp", "udp", "listen"):
-        from .addresses import parse_address
         from .sockets import TcpClient, TcpListener, UdpSender
 
         kinds = {"tcp": TcpClient, "udp": UdpSender, "listen": TcpListener}

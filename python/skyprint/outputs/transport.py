@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import SkyprintError
+from .addresses import cause_of
 from .outbox import Outbox, Parcel
 from .spool import Spool
 
@@ -16,10 +17,6 @@ POLL_S = 0.25
 _RETRY_S = (0.1, 2.0)
 _STEADY_S = 10.0
 _log = logging.getLogger("skyprint")
-
-
-def cause_of(error: OSError) -> str:
-    return error.strerror or str(error)
 
 
 @dataclass(frozen=True)

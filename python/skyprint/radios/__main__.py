@@ -9,7 +9,7 @@ from typing import NoReturn
 import orjson
 
 from .channel import Uplink
-from .tuning import RTL_TCP, Tuning
+from .tuning import Tuning
 
 
 def main(connection: str, ring: str, settings: str) -> NoReturn:
@@ -18,7 +18,7 @@ def main(connection: str, ring: str, settings: str) -> NoReturn:
     uplink = Uplink(socket.socket(fileno=int(connection)), int(ring))
     tuning = Tuning(**orjson.loads(settings))
     try:
-        if tuning.device.lower().startswith(RTL_TCP):
+        if tuning.is_rtl_tcp:
             from .rtl_tcp import capture
         else:
             from ..blocks.soapy_capture import capture

@@ -9,11 +9,9 @@ from enum import IntEnum
 import numpy as np
 
 from ..errors import SkyprintError
-from ..outputs.addresses import parse_address
 from .channel import Opened, Uplink
 from .tuning import AUTOMATIC, MODELS, RTL_TCP, Tuning, gain_stages
 
-_PORT = 1234
 _ANSWER_WITHIN_S = 5.0
 _MAGIC, _GREETING_BYTES = b"RTL0", 12
 _READ_BYTES = (1 << 15, 1 << 18)
@@ -34,7 +32,7 @@ class _Set(IntEnum):
 
 
 def capture(tuning: Tuning, uplink: Uplink) -> None:
-    address = parse_address(tuning.device[len(RTL_TCP) :], _PORT)
+    address = tuning.server()
     rate = round(tuning.sample_rate or tuning.least_rate)
     gain = tuning.gain or MODELS["rtlsdr"].gains[tuning.link]
     commands = commands_for(tuning, rate, gain)

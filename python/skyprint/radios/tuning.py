@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from ..errors import SkyprintError
 from ..links import Link
+from ..outputs.addresses import Address, parse_address
 
-RTL_TCP = "rtl_tcp://"
+RTL_TCP, _RTL_TCP_PORT = "rtl_tcp://", 1234
 AUTOMATIC = "auto"
 ADSB_HZ = 1090e6
 USUAL_RATE = 2.4e6
@@ -67,6 +68,8 @@ class Tuning:
     def __post_init__(self) -> None:
         if not self.device.isprintable():
             raise SkyprintError(f"{self.device!r} does not name a radio")
+        if self.is_rtl_tcp:
+            self.server()
         if self.gain not in ("", AUTOMATIC):
             gain_stages(self.gain)
         if not 0 < self.frequency_hz < math.inf:
@@ -78,6 +81,13 @@ class Tuning:
                 )
         if not abs(self.ppm) <= MOST_PPM:
             raise SkyprintError(f"a correction of {self.ppm} ppm is beyond ±{MOST_PPM}")
+
+    @property
+    def is_rtl_tcp(self) -> bool:
+        return self.device.lower().startswith(RTL_TCP)
+
+    def server(self) -> Address:
+        return parse_address(self.device[len(RTL_TCP) :], _RTL_TCP_PORT)
 
     def frequency_to_ask(self, corrected_ppm: float) -> float:
         """Makes up for as much of the crystal's error as the radio does not correct itself."""

@@ -56,7 +56,8 @@ function split(key) {
 
 function witnesses(alert) {
   const others = Object.entries(alert.others);
-  if (state.stations.length < 2 && alert.agreeing.length < 2) return null;
+  const onItsLink = state.stations.filter((station) => station.link === alert.link);
+  if (onItsLink.length < 2 && alert.agreeing.length < 2) return null;
   const agreeing = alert.agreeing.length;
   return html(
     "p",
@@ -106,6 +107,7 @@ function stationCard(station) {
       ["Samples shed", station.shed_samples],
       ["Output drops", total("dropped_messages")],
       ["Alerts waiting", total("waiting_alerts")],
+      ["Alerts lost", total("lost_alerts") || undefined],
     ].map(([label, value]) => [label, fixed(value, value % 1 ? 2 : 0), value > 0]),
   ].filter(([, value]) => value);
   const figure = ([label, value, isBad]) =>
@@ -160,17 +162,18 @@ function fingerprintView(key) {
 
 function drawAircraft(key) {
   const links = new Set(state.stations.map((station) => station.link));
-  const columns = COLUMNS.filter(([, , , link]) => !link || links.has(link));
+  const columnsOf = (wanted) => COLUMNS.filter(([, , , link]) => !link || link === wanted);
+  // With both links, ACARS text takes the room of ADS-B's columns.
+  const columns = columnsOf(links.has("adsb") ? "adsb" : "acars");
+  const cells = (row) =>
+    columnsOf(row.link).map(([, kind, content, link], _, own) =>
+      html("td", { class: kind, colspan: link ? 1 + columns.length - own.length : 1 }, content(row)),
+    );
   const wanted = byId("filter").value.trim().toUpperCase();
   const matches = (row) =>
     [row.identity, row.callsign, row.flight, row.status].some((text) => text?.toUpperCase().includes(wanted));
   const rows = state.aircraft.filter(matches);
-  const tableRow = (row) =>
-    html(
-      "tr",
-      { "data-key": row.key, "aria-current": row.key === key },
-      columns.map(([, kind, content]) => html("td", { class: kind }, content(row))),
-    );
+  const tableRow = (row) => html("tr", { "data-key": row.key, "aria-current": row.key === key }, cells(row));
   update(byId("columns"), [html("tr", {}, columns.map(([title, kind]) => html("th", { class: kind }, title)))]);
   update(byId("aircraft"), rows.slice(0, MOST_ROWS).map(tableRow));
   const note = byId("no-aircraft");
