@@ -11,6 +11,8 @@ from . import options
 from .reception import Reception, with_reception
 
 _LOWEST_RADIO_HZ = 1e6
+# As many as the widest band holds.
+_MOST_CHANNELS = 2560
 
 
 def radio_frequency(text: str) -> float:
@@ -44,6 +46,8 @@ def acars(
     from .sources import open_file, open_radio
 
     plan, channels_hz = plan_outputs(Link.ACARS, asked), channel or ()
+    if len(channels_hz) > _MOST_CHANNELS:
+        raise SkyprintError(f"--channel can be given up to {_MOST_CHANNELS:,} times")
     if is_radio(asked.source):
         source = open_radio(asked, *acars_band(center, channels_hz))
     else:

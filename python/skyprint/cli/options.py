@@ -25,6 +25,13 @@ def quantity(text: str) -> float:
     return value
 
 
+def name(text: str) -> str:
+    """Bytes that are not UTF-8 arrive as characters that cannot be printed."""
+    if not text.isprintable():
+        raise typer.BadParameter(f"{text!a:.60} is not one line of UTF-8 text")
+    return text
+
+
 def path(text: str) -> str:
     """No shell expands `~` in a settings file. As a parser, this also lets in any name's bytes."""
     return os.path.expanduser(text)  # noqa: PTH111

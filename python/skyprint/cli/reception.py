@@ -61,7 +61,9 @@ class Reception:
     spool: Annotated[
         str | None, _path("DIR", "Keep undelivered alerts here. A radio has a default folder.")
     ] = None
-    station: Annotated[str, _value("NAME", "Put this name on every message.")] = ""
+    station: Annotated[
+        str, typer.Option(parser=options.name, metavar="NAME", help="Put this on every message.")
+    ] = ""
     dashboard: Annotated[
         bool, _flag("--dashboard", "Serve a dashboard and Prometheus metrics on loopback.")
     ] = False

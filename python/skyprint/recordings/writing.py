@@ -21,7 +21,8 @@ def encode(samples: NDArray[np.complex64], holds: Format) -> bytes:
         return values.tobytes()
     limits = np.iinfo(dtype)
     codes = (values + 1) * 127.5 if dtype.kind == "u" else values * -limits.min
-    return np.clip(np.rint(codes), limits.min, limits.max).astype(dtype).tobytes()
+    np.clip(codes, limits.min, limits.max, out=codes)
+    return np.rint(codes, out=codes).astype(dtype).tobytes()
 
 
 def bytes_per_sample(holds: Format) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from .acars_frames import acars_frame
 from .channel import Transmission
 from .emitter import Emitter, draw_emitter
-from .vhf_radio import BIT_RATE, draw_vhf_radio
+from .vhf_radio import BIT_RATE, VhfRadio, draw_vhf_radio
 from .wobble import draw_wobble
 
 _REPORTS = (
@@ -21,7 +21,8 @@ _REPORTS = (
     ("80", "WX RQ EDDF EDDM {:03d}"),
 )
 _DOPPLER_HZ = 65.0
-_USUAL_PREKEY_S = 0.09
+# The gap between messages has room for a pre-key this long. Every seed's sky depends on the digits.
+_ROOM_FOR_PREKEY_MS = 89.04126818875
 
 
 def downlink(rng: np.random.Generator, tail: str, count: int) -> bytes:
@@ -66,7 +67,8 @@ def in_turn(
     time_s = 0.3
     for turn, speaker in enumerate(itertools.cycle(speakers)):
         sent = next(speaker)
-        time_s += max(-sent.transmitter.key_up_s(np.random.default_rng(0)) - _USUAL_PREKEY_S, 0)
+        assert isinstance(sent.transmitter, VhfRadio)
+        time_s += max(sent.transmitter.prekey_ms - _ROOM_FOR_PREKEY_MS, 0) / 1e3
         sent = replace(sent, time_s=time_s)
         yield sent
         time_s += 8 * len(sent.frame) / BIT_RATE + rng.uniform(0.15, 0.3)

@@ -17,6 +17,8 @@ Transmitter = Transponder | VhfRadio
 
 _BLOCK = 1 << 16
 _LONGEST_LEAD_S = 0.5
+# An ACARS burst in a wide band has millions of samples, and its filter holds 24 bytes for each.
+_LONGEST_REMEMBERED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,9 @@ def capture(
 
 def _noise(count: int, level_db: float, rng: np.random.Generator) -> Samples:
     scale = np.float32(10 ** (level_db / 20) / math.sqrt(2))
-    return (rng.standard_normal(2 * count, dtype=np.float32) * scale).view(np.complex64)
+    noise = rng.standard_normal(2 * count, dtype=np.float32)
+    noise *= scale
+    return noise.view(np.complex64)
 
 
 def receive(
@@ -132,7 +136,8 @@ def receive(
 
     # No filter passes anything beyond the second band of aliases.
     zones = min(oversampling, 3)
-    bins, response = _filter_response(receiver.filter, count, zones)
+    respond = _remembered_response if count <= _LONGEST_REMEMBERED else _filter_response
+    bins, response = respond(receiver.filter, count, zones)
     spectrum = np.fft.fft(burst)[bins] * response
     if transmission.echoes:
         hz = bins * (rate / count)
@@ -142,15 +147,16 @@ def receive(
         spectrum *= analogue_low_pass(off_centre_hz / repeater.cutoff_hz, 5)
     level_db = transmission.snr_db + receiver.noise_dbfs
     level = 10 ** (level_db / 20) * math.sqrt(unit.noise_bandwidth_hz / rate) / oversampling
-    return first, np.fft.ifft(level * spectrum.reshape(zones, count).sum(axis=0)).astype(
-        np.complex64
-    )
+    folded = level * spectrum.reshape(zones, count).sum(axis=0)
+    return first, np.fft.ifft(folded).astype(np.complex64)
 
 
 def _phasor(cycles: NDArray[np.float64]) -> Samples:
     # Single-precision sines are many times faster than a complex exponential.
     radians = ((cycles - np.rint(cycles)) * (2 * np.pi)).astype(np.float32)
-    return np.stack([np.cos(radians), np.sin(radians)], axis=1).view(np.complex64)[:, 0]
+    phasor = np.empty(len(radians), np.complex64)
+    phasor.real, phasor.imag = np.cos(radians), np.sin(radians)
+    return phasor
 
 
 def _fast_length(at_least: float) -> int:
@@ -158,10 +164,12 @@ def _fast_length(at_least: float) -> int:
     return step * math.ceil(at_least / step)
 
 
-@lru_cache(maxsize=16)
 def _filter_response(
     response: Filter, count: int, zones: int
 ) -> tuple[NDArray[np.int64], NDArray[np.complex128]]:
     """The bins of `zones` bands around zero, in the order that folds them, and their gains."""
     bins = np.rint(np.fft.fftfreq(count * zones) * count * zones).astype(np.int64)
     return bins, RESPONSES[response](bins / count)
+
+
+_remembered_response = lru_cache(maxsize=16)(_filter_response)

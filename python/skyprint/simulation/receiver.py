@@ -30,8 +30,11 @@ def analogue_low_pass(
         spread = math.asinh((10 ** (ripple_db / 10) - 1) ** -0.5) / order
         width, height = math.sinh(spread), math.cosh(spread)
     poles = -width * np.sin(angles) + 1j * height * np.cos(angles)
-    turning = 1j * frequency[:, np.newaxis] / poles
-    return np.exp(-turning.sum(axis=1)) / (1 - turning).prod(axis=1)
+    turning = 1j * frequency
+    gain = np.exp(-turning * (1 / poles).sum())
+    for pole in poles:
+        gain /= 1 - turning / pole
+    return gain
 
 
 #: Gain against cycles a sample.
@@ -67,8 +70,12 @@ class Receiver:
         if not self.bits:
             return samples
         top = np.float32(2 ** (self.bits - 1) - 0.5)
-        codes = np.clip(np.floor(samples.view(np.float32) * top) + np.float32(0.5), -top, top)
-        return (codes / top).view(np.complex64)
+        codes = samples.view(np.float32) * top
+        np.floor(codes, out=codes)
+        codes += np.float32(0.5)
+        np.clip(codes, -top, top, out=codes)
+        codes /= top
+        return codes.view(np.complex64)
 
 
 def draw_receiver(

@@ -82,6 +82,8 @@ class Sky:
             raise SkyprintError(f"a simulated sky holds 0 to {_MOST_AIRCRAFT} aircraft")
         if not self.duration_s > 0:
             raise SkyprintError("a simulated sky needs a duration above zero")
+        if not (self.takeover_s or 0) >= 0:
+            raise SkyprintError("the takeover is at zero seconds or later")
         if self.seed < 0:
             raise SkyprintError("the seed cannot be negative")
         if not 0 <= self.day <= _MOST_DAYS:

@@ -6,9 +6,13 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .shares import draw_design
+
 PREAMBLE_CHIPS = (1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0)
 CHIP_US = 0.5
 DATA_START_US = 8.0
+_LEAD_IN = np.array([0, *PREAMBLE_CHIPS])
+_CHIPS_OF_BIT = np.array([[0, 1], [1, 0]])
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,8 @@ class Transponder:
         """Amplitude, 1 on a pulse's top, and phase in radians at the given times."""
         time_us = time_s * 1e6
         bits = np.unpackbits(np.frombuffer(frame, np.uint8))
-        chips = np.concatenate([PREAMBLE_CHIPS, np.column_stack([bits, 1 - bits]).ravel()])
-        edges = np.flatnonzero(np.diff(chips, prepend=0, append=0)) * CHIP_US
+        chips = np.concatenate([_LEAD_IN, _CHIPS_OF_BIT[bits].ravel(), _LEAD_IN[:1]])
+        edges = (chips[1:] != chips[:-1]).nonzero()[0] * CHIP_US
         rises, falls = edges[::2], edges[1::2]
 
         amplitude = self._envelope(time_us, rises, falls)
@@ -91,9 +95,9 @@ class Transponder:
         # Rise and fall times run from 10% to 90%, which is 0.8 of a linear ramp.
         up, down = self.rise_ns / 1600, self.fall_ns / 1600
         rises, falls = rises - self.width_error_ns / 2000, falls + self.width_error_ns / 2000
-        corners = np.column_stack([rises - up, rises + up, falls - down, falls + down]).ravel()
-        levels = np.tile([self.leakage, 1, 1, self.leakage], len(rises))
-        return np.interp(time_us, corners, levels, left=0, right=0)
+        corners = np.array([rises - up, rises + up, falls - down, falls + down]).T
+        levels = np.full(corners.shape, (self.leakage, 1.0, 1.0, self.leakage))
+        return np.interp(time_us, corners.ravel(), levels.ravel(), left=0, right=0)
 
     def _phase_curve_deg(
         self, time_us: NDArray[np.float64], rng: np.random.Generator
@@ -149,9 +153,7 @@ DESIGNS = (
 
 def draw_transponder(rng: np.random.Generator, design: Design | None = None) -> Transponder:
     """A unit of the given design, or of one drawn by its share of the sky."""
-    if design is None:
-        shares = np.array([d.share for d in DESIGNS])
-        design = DESIGNS[rng.choice(len(DESIGNS), p=shares / shares.sum())]
+    design = design or draw_design(rng, DESIGNS)
     unit = design.typical
     return replace(
         unit,

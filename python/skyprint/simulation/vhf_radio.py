@@ -6,6 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .shares import draw_design
+
 BIT_RATE = 2400.0
 SYNC = bytes([0xAB, 0x2A, 0x16, 0x16, 0x01])
 _KEY_DOWN_S = 0.5e-3
@@ -93,14 +95,11 @@ class VhfRadio:
         half_cycles_lost = np.interp(position, np.arange(len(bits) + 1), np.cumsum(changes[:-1]))
         angle = np.pi * (2 * position - half_cycles_lost)
         is_low = changes[np.clip(np.floor(position).astype(int) + 1, 0, len(changes) - 1)]
-        tone = np.sin(angle + np.radians(self.tone_phase_deg)) * 10 ** (
-            self.tilt_db * (0.5 - is_low) / 20
-        )
-        return (
-            tone
-            + self.second_harmonic * (2 * tone**2 - 1)
-            + self.third_harmonic * (4 * tone**3 - 3 * tone)
-        )
+        gains = 10 ** (self.tilt_db * np.array([0.5, -0.5]) / 20)
+        tone = np.sin(angle + np.radians(self.tone_phase_deg)) * gains[is_low]
+        square = tone * tone
+        second, third = 2 * square - 1, (4 * square - 3) * tone
+        return tone + self.second_harmonic * second + self.third_harmonic * third
 
 
 @dataclass(frozen=True)
@@ -132,10 +131,7 @@ VHF_DESIGNS = (
 
 def draw_vhf_radio(rng: np.random.Generator, design: VhfDesign | None = None) -> VhfRadio:
     """A unit of the given design, or of one drawn by its share of the sky."""
-    if design is None:
-        shares = np.array([d.share for d in VHF_DESIGNS])
-        design = VHF_DESIGNS[rng.choice(len(VHF_DESIGNS), p=shares / shares.sum())]
-    unit = design.typical
+    unit = (design or draw_design(rng, VHF_DESIGNS)).typical
     return replace(
         unit,
         carrier_hz=rng.normal(0, 350),
