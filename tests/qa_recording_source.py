@@ -220,6 +220,13 @@ def test_sigmf_by_the_name_that_its_files_share_or_with_its_data_in_a_pipe(tmp_p
         assert is_close(play(tmp_path / name)[0], SAMPLES)
 
 
+def test_only_what_changes_from_one_capture_to_the_next_is_tagged(tmp_path):
+    """A receiver stops at each frequency tag, so one for each of many captures would slow it."""
+    captures = [{"sample_start": 10 * n, "frequency": 1090e6 + n // 300} for n in range(500)]
+    tags = play(saved(tmp_path, pair_with("ci16_le", 2e6, captures)))[1]
+    assert set(tags) == {(0, "rx_rate"), (0, "rx_time"), (0, "rx_freq"), (3000, "rx_freq")}
+
+
 def test_a_start_time_moves_every_capture_and_a_later_time_gives_the_start(tmp_path):
     path = saved(tmp_path, SIGMF["metadata"])
     tags = play(path, start_time="2026-05-01T12:00:00.75")[1]

@@ -14,15 +14,17 @@ _BUFFER_ITEMS = 1 << 17
 
 
 def stream_tags(captures: Iterable[Capture], sample_rate: float) -> list[gr.tag_t]:
-    """The `rx_time`, `rx_rate` and `rx_freq` tags that a radio would give."""
-    tags = []
+    """The `rx_time`, `rx_rate` and `rx_freq` tags that a radio would give, for each change."""
+    tags: list[gr.tag_t] = []
+    frequency_hz = None
     for capture in captures:
-        values = {"rx_rate": pmt.from_double(sample_rate)}
+        values = {} if tags else {"rx_rate": pmt.from_double(sample_rate)}
         if capture.time:
             seconds, fraction = capture.time
             values["rx_time"] = pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(fraction))
-        if capture.frequency_hz:
-            values["rx_freq"] = pmt.from_double(capture.frequency_hz)
+        if capture.frequency_hz and capture.frequency_hz != frequency_hz:
+            frequency_hz = capture.frequency_hz
+            values["rx_freq"] = pmt.from_double(frequency_hz)
         for key, value in values.items():
             tag = gr.tag_t()
             tag.offset, tag.key, tag.value = capture.first_sample, pmt.intern(key), value

@@ -50,7 +50,7 @@ def _read(path: str) -> dict[str, Any]:
     except UnicodeError:
         raise SkyprintError(f"{path} is not UTF-8 text: save it as that") from None
     except tomllib.TOMLDecodeError as error:
-        hint = 'each line is like rate = "2.4M", with text in straight quotes'
+        hint = 'each line is like rate = "2.4M", with plain spaces and straight quotes'
         raise SkyprintError(f"{path} is not TOML: {error}; {hint}") from None
     except (ValueError, RecursionError):
         raise SkyprintError(f"{path} holds a number too long, or lists too deep, to read") from None

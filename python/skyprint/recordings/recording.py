@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ..times import RxTime
 
-MOST_CAPTURES = 1_000_000
+MOST_CAPTURES = 250_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Capture:
     """What holds from one sample on."""
 
