@@ -147,6 +147,27 @@ def test_a_dashboard_passes_over_malformed_and_huge_records_and_says_so(tmp_path
     assert caplog.text.count("a record from odd is passed over") == 3
 
 
+def test_a_dashboard_that_falls_behind_still_gets_every_alert(tmp_path):
+    class Slow(Board):
+        def take(self, records):
+            if records[0]["type"] == "message":
+                caught_up.wait()
+            return super().take(records)
+
+    caught_up, board = threading.Event(), Slow()
+    with Mosquitto(tmp_path, "allow_anonymous true", "max_queued_messages 10") as broker:
+        listening = Subscriber(Broker(broker.url), board)
+        wait_for(lambda: not board.problem)
+        station = open_destination(broker.url, Feed())
+        for number in range(5):
+            station.write(parcel("message", *[json.dumps({"type": "message"}).ljust(50_000)] * 50))
+            station.write(parcel("alert", alert(number)))
+        station.close()
+        wait_for(lambda: len(board.snapshot()["alerts"]) == 5)
+        listening.close()
+        caught_up.set()
+
+
 def test_a_server_that_is_no_broker_is_only_a_failed_connection():
     rng = np.random.default_rng(1)
     answers = [b"HTTP/1.1 400 Bad Request\r\n\r\n", b"\x20\x03\x00\x07\x00", b"\x30\x01\x00"]

@@ -216,6 +216,17 @@ def test_a_recording_that_reaches_no_one_fails(monkeypatch):
         client.close()
 
 
+def test_a_recording_that_ends_with_an_alert_undelivered_fails(monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_AT_END_S", 0)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client = open_destination(f"tcp://127.0.0.1:{server.getsockname()[1]}", Feed())
+        server.accept()[0].close()
+    wait_for(lambda: "refused" in client._problem)
+    client.write(parcel("alert", 1))
+    with pytest.raises(SkyprintError, match=r"1 alerts were not delivered.*--spool"):
+        client.close()
+
+
 def test_an_alert_is_not_lost_to_a_proxy_whose_server_is_down(opened, monkeypatch):
     monkeypatch.setattr(sockets, "_PROXY_HANGS_UP_WITHIN_S", 60)
     with socket.create_server(("127.0.0.1", 0)) as proxy:

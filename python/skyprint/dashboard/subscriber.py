@@ -11,7 +11,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from ..outputs.addresses import cause_of
 from ..outputs.broker import Broker, Connection
-from ..outputs.formats import STATION_KINDS
+from ..outputs.formats import STATION_KINDS, URGENT_KINDS
 from .board import Board
 
 _RETRY_S = 1.0
@@ -19,46 +19,54 @@ _log = logging.getLogger("skyprint")
 
 
 class Subscriber:
+    """Alerts have a connection of their own: a broker drops anything on one that falls behind."""
+
     def __init__(self, broker: Broker, board: Board) -> None:
         self._broker, self._board = broker, board
-        self._refusal = ""
+        self._closed, self._lock = threading.Event(), threading.Lock()
+        groups = (URGENT_KINDS, frozenset({"json", *STATION_KINDS}) - URGENT_KINDS)
+        self._unsubscribed, self._has_failed = set(groups), False
         board.problem = f"{broker.name}: connecting"
-        self._has_failed = False
-        self._closed = threading.Event()
-        threading.Thread(target=self._keep_listening, daemon=True).start()
+        for kinds in groups:
+            threading.Thread(target=self._keep_listening, args=(kinds,), daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
 
-    def _keep_listening(self) -> None:
+    def _keep_listening(self, kinds: frozenset[str]) -> None:
         while not self._closed.is_set():
             try:
-                self._listen()
+                self._listen(kinds)
             except OSError as error:
-                problem = f"{self._broker.name}: {cause_of(error)}"
-                if problem != self._board.problem and not self._closed.is_set():
-                    _log.warning("%s; trying again", problem)
-                self._board.problem, self._has_failed = problem, True
+                self._note_failure(kinds, f"{self._broker.name}: {cause_of(error)}")
             self._closed.wait(_RETRY_S)
 
-    def _listen(self) -> None:
-        self._refusal = ""
+    def _listen(self, kinds: frozenset[str]) -> None:
         with contextlib.closing(Connection(self._broker)) as connection:
-            client, kinds = connection.client, ("json", *STATION_KINDS)
+            client = connection.client
             client.on_message = lambda _client, _data, message: self._on_message(message)
-            client.on_subscribe = lambda _client, _data, _id, reasons, _: self._on_answer(reasons)
-            client.subscribe([(f"{self._broker.prefix}/+/{kind}/#", 1) for kind in kinds])
+            client.on_subscribe = lambda _client, _data, _id, got, _: self._on_answer(kinds, got)
+            client.subscribe([(f"{self._broker.prefix}/+/{kind}/#", 1) for kind in sorted(kinds)])
             while not self._closed.is_set():
                 connection.service(1.0)
-                if self._refusal:
-                    raise ConnectionError(f"the broker refuses the subscription: {self._refusal}")
 
-    def _on_answer(self, reasons: list[ReasonCode]) -> None:
-        self._refusal = next((str(reason) for reason in reasons if reason.is_failure), "")
-        if not self._refusal:
-            self._board.problem = ""
-            if self._has_failed:
-                _log.warning("%s: connected", self._broker.name)
+    def _on_answer(self, kinds: frozenset[str], reasons: list[ReasonCode]) -> None:
+        for reason in reasons:
+            if reason.is_failure:
+                raise ConnectionError(f"the broker refuses the subscription: {reason}")
+        with self._lock:
+            self._unsubscribed.discard(kinds)
+            if not self._unsubscribed:
+                self._board.problem = ""
+                if self._has_failed:
+                    _log.warning("%s: connected", self._broker.name)
+
+    def _note_failure(self, kinds: frozenset[str], problem: str) -> None:
+        with self._lock:
+            if problem != self._board.problem and not self._closed.is_set():
+                _log.warning("%s; trying again", problem)
+            self._unsubscribed.add(kinds)
+            self._board.problem, self._has_failed = problem, True
 
     def _on_message(self, message: MQTTMessage) -> None:
         # An empty one clears what a broker has retained.

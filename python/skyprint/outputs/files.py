@@ -1,6 +1,7 @@
 """Output to a file, which is added to and never replaced, or to standard output."""
 
 import contextlib
+import math
 import os
 import select
 import stat
@@ -49,7 +50,7 @@ class File(Transport):
     def delivery(self) -> Delivery:
         return Delivery(connections=1)
 
-    def close(self, within_s: float = 0) -> None:
+    def close(self, within_s: float = math.inf) -> None:
         try:
             self._file.close()
         except OSError as error:

@@ -97,6 +97,11 @@ class QueuedTransport(Transport):
         has_ended_by_itself = not self._feed.live and within_s == math.inf
         if has_ended_by_itself and self._problem and not (self._was_ever_connected or folder):
             raise SkyprintError(f"nothing was delivered to {self.name}: {self._problem}")
+        if has_ended_by_itself and spool.only_in_memory:
+            raise SkyprintError(
+                f"{spool.only_in_memory} alerts were not delivered to {self.name}; "
+                "--spool DIR keeps them for the next run"
+            )
         if outbox.dropped:
             _log.warning("%s: %d messages were not delivered", self.name, outbox.dropped)
         if stored := len(spool) - spool.only_in_memory:
