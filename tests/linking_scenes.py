@@ -9,7 +9,7 @@ from gnuradio.skyprint.simulation.adsb_scene import adsb_traffic, ghost_traffic,
 from gnuradio.skyprint.simulation.fleet import draw_fleet, in_order
 from gnuradio.skyprint.simulation.kinds import Filter
 from gnuradio.skyprint.simulation.transponder import draw_fast_sdr
-from listening import dongle, listen
+from listening import bursts_of, dongle, listen
 
 DAY_S = 86400.0
 _SILENCE_S = 5.0
@@ -66,8 +66,7 @@ def _made_careful(ghosts, rng):
 
 
 def bursts_to_link(heard):
-    rows = zip(heard.messages(), *heard.embedded(), strict=True)
-    bursts = (heard_from(fields, fields["offset_s"], *measured) for fields, *measured in rows)
+    bursts = (heard_from(burst, burst.fields["offset_s"]) for burst in bursts_of(heard))
     return [burst for burst in bursts if burst]
 
 

@@ -16,7 +16,8 @@ from gnuradio.skyprint.cli import app
 from gnuradio.skyprint.linking.transmitters import lessons, linker
 from gnuradio.skyprint.linking.transmitters.groups import FOUNDING_ODDS, find_groups
 from gnuradio.skyprint.linking.transmitters.linker import Linker
-from gnuradio.skyprint.linking.transmitters.tracks import Track
+from gnuradio.skyprint.linking.transmitters.receivers import Receivers
+from gnuradio.skyprint.linking.transmitters.tracks import Heard, Track, Window
 from gnuradio.skyprint.simulation.acars_scene import acars_traffic
 from gnuradio.skyprint.simulation.fleet import draw_fleet, in_order
 from gnuradio.skyprint.training.recorder import FolderWriter
@@ -123,7 +124,7 @@ def test_a_failure_in_the_worker_is_reported(sky, monkeypatch):
 
 def test_bursts_need_an_embedding():
     with pytest.raises(SkyprintError, match="fingerprint block"):
-        run_pdus(emitter_linker(), [make_pdu({"type": "message", "link": "adsb"})], "groups")
+        run_pdus(emitter_linker(), [make_pdu({"link": "adsb", "offset_s": 0.0})], "groups")
 
 
 def test_the_ghosts_are_found_in_a_registry(sky, tmp_path):
@@ -271,6 +272,62 @@ def test_a_flood_of_addresses_pushes_out_only_its_own_kind(sky):
     linking.review([*own, *(own[-1]._replace(identity=f"{n:06X}") for n in range(5000))], 36)
     assert len(linking._live) == linker._MOST_LIVE
     assert (own[0].identity, own[0].is_relay) in linking._live
+
+
+def test_identities_heard_at_once_are_not_linked_by_visits_a_day_apart(two_days, credulous):
+    bursts, linking = scenes.bursts_to_link(two_days), Linker(two_days.space, across_days=True)
+    linking.review(bursts, bursts[-1].time_s)
+    apart = scenes.pairs_in(
+        (one.identity, other.identity) for one, other in linking.verdicts if not one.overlaps(other)
+    )
+    days = [{b.identity for b in bursts if b.time_s // scenes.DAY_S == day} for day in (0, 1)]
+    assert apart and apart.isdisjoint(scenes.pairs_in(days))
+
+
+@pytest.mark.parametrize("spoilt", [np.nan, np.inf, -1e30])
+def test_a_spoilt_measurement_counts_as_none(sky, spoilt):
+    bursts, meter = scenes.bursts_to_link(sky), Linker(sky.space).meter
+    own = [burst for burst in bursts if burst.identity == bursts[0].identity]
+    nonsense = np.full_like(own[0].embedding, spoilt)
+    extras = [
+        own[0]._replace(embedding=nonsense),
+        own[0]._replace(variance=nonsense, level_db=spoilt),
+    ]
+    wholes = []
+    for heard in (own, own + extras):
+        track = Track("", False, 0, 1)
+        for burst in heard:
+            track.window.append(burst)
+        wholes.append(meter.whole(track))
+    assert all(np.isfinite(part).all() for part in wholes[1])
+    assert (abs(wholes[1].mean - wholes[0].mean) < np.sqrt(wholes[0].variance)).all()
+
+
+def test_a_window_holds_the_latest_bursts_however_often_it_is_read():
+    window, rng = Window(), np.random.default_rng(1)
+    for number in range(1000):
+        window.append(Heard("", False, number, 0, np.array([number]), np.ones(1)))
+        if rng.random() < 0.01:
+            window.columns()
+    times_s, _, values, _ = window.columns()
+    assert times_s.tolist() == values[:, 0].tolist() == list(range(1000 - len(window), 1000))
+    assert len(window) == 256
+
+
+def test_an_embedding_of_another_length_is_refused(sky):
+    burst = next(b for b in bursts_of(sky[:50]) if linker.heard_from(b, 0))
+    with pytest.raises(SkyprintError, match="length"):
+        Receivers(5, Linker).add(replace(burst, embedding=burst.embedding[:3]), 0)
+
+
+@pytest.mark.parametrize(
+    "damage", [(b':time":"', b':time":"x'), (b':time"', b':x"', b"offset_s", b"y")]
+)
+def test_a_recorded_burst_with_no_usable_time_is_refused(sky, tmp_path, damage):
+    (path,) = recorded(sky[:5], tmp_path).glob("*.sigmf-meta")
+    path.write_bytes(path.read_bytes().replace(*damage[:2]).replace(*damage[-2:]))
+    with pytest.raises(SkyprintError, match="no usable time"):
+        link(tmp_path)
 
 
 def test_a_group_takes_in_a_doubtful_member_but_one_chance_link_joins_no_groups():

@@ -30,7 +30,7 @@ def by_linker(bursts, _, across_days=False):
 
     def due():
         for b in bursts:
-            yield receivers.add(b.fields, b.fields["offset_s"], b.model_id, b.embedding, b.variance)
+            yield receivers.add(b, b.fields["offset_s"])
         yield from receivers.each.values()
 
     for receiver in filter(None, due()):

@@ -12,6 +12,7 @@ from .._native import PduBatch, make_pdu
 from ..errors import SkyprintError
 from ..extras import require
 from .pdu_block import PduBlock
+from .rogue_detector import measured_bursts
 
 require("research", "emitter_linker")
 
@@ -19,7 +20,6 @@ from ..linking.transmitters.linker import Linker  # noqa: E402
 from ..linking.transmitters.receivers import Receiver, Receivers  # noqa: E402
 
 GROUPS = pmt.intern("groups")
-_MEASURED = ("sample_rate", "model_id", "embedding", "embedding_variance")
 _STAMP = ("link", "offset_s", "rx_time", "station")
 
 
@@ -45,16 +45,8 @@ class emitter_linker(PduBlock):
         self._running: Future[None] | None = None
 
     def process(self, batch: PduBatch) -> None:
-        rows = zip(batch.records(), *map(batch.column, _MEASURED), strict=True)
-        for fields, rate, model_id, embedding, variance in rows:
-            if fields.get("type", "message") != "message" or fields.get("shed"):
-                continue
-            if model_id is None or embedding is None or variance is None:
-                raise SkyprintError(
-                    "a burst has no embedding: put a fingerprint block before this one"
-                )
-            fields["sample_rate"] = rate
-            due = self._receivers.add(fields, fields["offset_s"], model_id, embedding, variance)
+        for burst in measured_bursts(batch).values():
+            due = self._receivers.add(burst, burst.fields["offset_s"])
             if due and (self._waits or self._running is None or self._running.done()):
                 self._start_review(due)
 

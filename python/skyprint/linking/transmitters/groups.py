@@ -1,8 +1,9 @@
 """From verdicts on pairs of tracks to groups of identities."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,23 @@ class Group:
         }
 
 
+def outranked(verdicts: Verdicts, tracks: Iterable[Track]) -> list[tuple[Track, Track]]:
+    """Likely pairs heard at different times, whose identities have also been heard at once.
+
+    That tells them apart far better, since a fingerprint drifts by as much as lookalikes differ.
+    """
+    visits: defaultdict[str, list[Track]] = defaultdict(list)
+    for track in tracks:
+        visits[track.identity].append(track)
+    return [
+        (one, other)
+        for (one, other), odds in verdicts.items()
+        if odds > _JOINING_ODDS
+        and not one.overlaps(other)
+        and any(starmap(Track.overlaps, product(visits[one.identity], visits[other.identity])))
+    ]
+
+
 def find_groups(verdicts: Verdicts) -> list[Group]:
     """Average linkage, the surest first. The more pairs join two parts, the less each needs."""
     odds_of: defaultdict[Track, dict[Track, float]] = defaultdict(dict)
@@ -59,9 +77,8 @@ def find_groups(verdicts: Verdicts) -> list[Group]:
             small, large = sorted((part_of[track] for track in pair), key=len)
             if small is not large:
                 joining = between(small, large)
-                if np.mean(joining) >= _JOINING_ODDS + (founding_odds - _JOINING_ODDS) / len(
-                    joining
-                ):
+                needed = _JOINING_ODDS + (founding_odds - _JOINING_ODDS) / len(joining)
+                if np.mean(joining) >= needed:
                     large += small
                     part_of.update(dict.fromkeys(small, large))
 

@@ -1,19 +1,18 @@
 """Follows the tracks of one receiver, and keeps a verdict on each pair that looks alike."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ...fingerprinting.traits import FingerprintSpace
-from ...verify.bursts import Use, use_of
+from ...verify.bursts import Burst, Use, use_of
 from ...verify.priors import Array
 from ..network import Network
 from .graph import at_once, transmitter_graph
-from .groups import Group, find_groups
+from .groups import Group, find_groups, outranked
 from .lessons import learn
-from .tracks import Heard, Meter, Stretch, Track
+from .tracks import Heard, Meter, Stretch, Track, Window
 
 _MOST_LIVE, _MOST_ENDED = 1000, 4000
 _MOST_TEACHERS = 200
@@ -22,10 +21,11 @@ _GROWTH = 4
 _RETRAINING_S = 3600.0
 
 
-def heard_from(
-    fields: Mapping[str, Any], time_s: float, embedding: Array, variance: Array
-) -> Heard | None:
+def heard_from(burst: Burst, time_s: float) -> Heard | None:
     """None for a burst that says nothing sure about its transmitter."""
+    fields, embedding, variance = burst.fields, burst.embedding, burst.variance
+    if embedding is None or variance is None or not math.isfinite(time_s):
+        return None
     # An ACARS uplink may come from any of many ground stations, and names none.
     is_relay = fields.get("sender") == "ground" and fields["link"] == "adsb"
     if use_of({**fields, "sender": "aircraft"} if is_relay else fields) != Use.EVIDENCE:
@@ -96,7 +96,7 @@ class Linker:
         if track.whole:
             track.quarters = self.meter.quarters(track)
             self._ended.append(track)
-        track.window.clear()
+        track.window = Window()
 
     def _tidy(self, time_s: float) -> None:
         gap_s = self.meter.policy.visit_gap_s
@@ -132,6 +132,8 @@ class Linker:
         for one, other, verdict in zip(a, b, odds.tolist(), strict=True):
             self.verdicts.pop((aircraft[other], aircraft[one]), None)
             self.verdicts[aircraft[one], aircraft[other]] = verdict
+        for pair in outranked(self.verdicts, aircraft):
+            del self.verdicts[pair]
 
     def _questions(self, tracks: list[Track], nodes: Stretch, lookalikes: Array) -> Array:
         """The pairs to judge now: lookalikes, and those that were, at their closest in time."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import SkyprintError
 from ...fingerprinting.traits import FingerprintSpace, space_named
-from ...verify.priors import Array
+from ...verify.bursts import Burst
 from .linker import Linker, heard_from
 from .tracks import Heard
 
@@ -40,22 +40,17 @@ class Receivers:
         self.each: dict[tuple[object, ...], Receiver] = {}
         self._spaces: dict[tuple[str, str], FingerprintSpace] = {}
 
-    def add(
-        self,
-        fields: Mapping[str, Any],
-        time_s: float,
-        model_id: str,
-        embedding: Array,
-        variance: Array,
-    ) -> Receiver | None:
+    def add(self, burst: Burst, time_s: float) -> Receiver | None:
         """Returns the burst's receiver if that is now due."""
-        burst = heard_from(fields, time_s, embedding, variance)
-        if burst is None:
+        fields, heard = burst.fields, heard_from(burst, time_s)
+        if heard is None or burst.model_id is None:
             return None
-        model = model_id, fields["link"]
+        model = burst.model_id, fields["link"]
         if model not in self._spaces:
-            self._spaces[model] = space_named(*model, tuple(variance.tolist()))
+            self._spaces[model] = space_named(*model, tuple(heard.variance.tolist()))
         space = self._spaces[model]
+        if not len(heard.embedding) == len(heard.variance) == len(space.traits) + len(space.gauges):
+            raise SkyprintError(f"a burst's embedding is not of the length that {model[0]} gives")
         channel = fields.get("channel") if space.per_channel else None
         key = *model, fields.get("station"), fields.get("sample_rate"), channel
         if key not in self.each:
@@ -63,6 +58,6 @@ class Receivers:
                 raise SkyprintError(f"one linker serves up to {_MOST_RECEIVERS} receivers")
             self.each[key] = Receiver(self._new_linker(space), time_s, time_s, fields)
         receiver = self.each[key]
-        receiver.waiting.append(burst)
+        receiver.waiting.append(heard)
         receiver.time_s, receiver.latest = time_s, fields
         return receiver if abs(time_s - receiver.reviewed_s) >= self._period_s else None

@@ -13,6 +13,7 @@ from ...fingerprinting.physical import PhysicalFingerprint, measure, space_for
 from ...links import Link
 from ...times import parse_time
 from ...training.recorded import RecordedFile, read_folder
+from ...verify.bursts import Burst
 from ...verify.priors import Array
 from ...verify.records import space_of
 from ...verify.registry import Registry
@@ -51,22 +52,26 @@ def _from_recordings(folder: Path, across_days: bool) -> Iterator[tuple[str, str
         # Runs with no clock may be any time apart, so they are put on days of their own.
         start_s = -30 * _DAY_S * runs.setdefault(file.run, len(runs) + 1)
         for burst, *measured in zip(file.bursts, *model(coefficients, channels_hz), strict=True):
-            fields = burst | {"link": file.link, "sample_rate": file.sample_rate}
-            time_s = (
-                sum(parse_time(burst["time"])) if "time" in burst else start_s + burst["offset_s"]
-            )
-            if due := receivers.add(fields, time_s, model.space.model_id, *measured):
+            fields = {"df": None, **burst, "link": file.link, "sample_rate": file.sample_rate}
+            time_s = _time_of(file, burst, start_s)
+            if due := receivers.add(Burst(fields, model.space.model_id, *measured), time_s):
                 due.next_review()()
     for receiver in receivers.each.values():
         receiver.next_review()()
         yield receiver.latest["link"], receiver.latest.get("station", ""), receiver.linker
 
 
+def _time_of(file: RecordedFile, burst: dict[str, Any], start_s: float) -> float:
+    try:
+        return sum(parse_time(burst["time"])) if "time" in burst else start_s + burst["offset_s"]
+    except (KeyError, SkyprintError):
+        raise SkyprintError(f"a burst of {file.data_path} has no usable time") from None
+
+
 def _coefficients(file: RecordedFile, burst: dict[str, Any], count: int) -> Array:
     if len(stored := burst.get("coefficients", ())) == count:
-        return np.nan_to_num(np.array(stored, np.float32), nan=np.inf, posinf=np.inf)
-    offset = burst["sample_start"] * file.dtype.itemsize
-    samples = np.fromfile(file.data_path, file.dtype, burst["sample_count"], offset=offset)
+        return np.array(stored, np.float32)
+    samples = file.samples(burst)
     frame = bytes.fromhex(burst["frame"])
     return measure(Link(file.link), samples, file.sample_rate, burst["frame_start"], frame)
 

@@ -1,6 +1,5 @@
 """One visit of one identity, and the summaries of its bursts that become nodes."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,6 +14,8 @@ from ...verify.states import Row, mean_of
 from ...verify.templates import Templates
 
 _WINDOW_BURSTS = 256
+# No measurement is near it.
+_LARGEST = 1e6
 _POWER_BIAS = 0.25
 _OUTLIER_SIGMAS = 4.0
 QUARTERS = 4
@@ -49,20 +50,53 @@ class Stretch(NamedTuple):
         return (self.first_s + self.last_s) / 2
 
 
+class Window:
+    """A track's latest bursts. They are stacked once, though each is read at many reviews."""
+
+    def __init__(self) -> None:
+        self._columns: list[Array] = []
+        self._new: list[Heard] = []
+        self.append = self._new.append
+
+    def __len__(self) -> int:
+        stacked = len(self._columns[0]) if self._columns else 0
+        return min(stacked + len(self._new), _WINDOW_BURSTS)
+
+    def columns(self) -> list[Array]:
+        """Times, levels, embeddings and variances. What is not a number counts as not seen."""
+        if self._new:
+            _, _, *fields = zip(*self._new[-_WINDOW_BURSTS:], strict=True)
+            times_s, levels_db, values, noise = map(np.array, fields)
+            is_seen = (abs(values) < _LARGEST) & (noise >= 0)
+            new = [
+                times_s,
+                np.where(abs(levels_db) < _LARGEST, levels_db, 0),
+                np.where(is_seen, values, 0),
+                np.where(is_seen, np.minimum(noise, UNSEEN), UNSEEN),
+            ]
+            parts = zip(self._columns, new, strict=True) if self._columns else zip(new)
+            self._columns = [np.concatenate(each)[-_WINDOW_BURSTS:] for each in parts]
+            self._new.clear()
+        return self._columns
+
+
 @dataclass(eq=False)
 class Track:
     identity: str
     is_relay: bool
     start_s: float
     end_s: float
-    #: Its latest bursts, until it ends.
-    window: deque[Heard] = field(default_factory=lambda: deque(maxlen=_WINDOW_BURSTS))
+    #: Empty once it has ended.
+    window: Window = field(default_factory=Window)
     whole: Stretch | None = None
     #: The same bursts in four parts with none in common: two early ones and two late ones.
     quarters: list[Stretch] = field(default_factory=list)
     #: Whether it had new bursts at the last review, and whether those included its first ones.
     is_fresh: bool = True
     is_young: bool = True
+
+    def overlaps(self, other: "Track") -> bool:
+        return self.start_s < other.end_s and other.start_s < self.end_s
 
 
 class Meter:
@@ -91,10 +125,9 @@ class Meter:
         return [self._stretch(*(column[part] for column in columns)) for part in parts]
 
     def _columns(self, track: Track) -> tuple[Array, Array, Array, Array]:
-        _, _, *columns = zip(*track.window, strict=True)
-        times_s, levels_db, embeddings, variances = map(np.array, columns)
+        times_s, levels_db, embeddings, variances = track.window.columns()
         traits = np.s_[:, : self.priors.size]
-        return times_s, levels_db, embeddings[traits], np.minimum(variances[traits], UNSEEN)
+        return times_s, levels_db, embeddings[traits], variances[traits]
 
     def _stretch(self, times_s: Array, levels_db: Array, values: Array, noise: Array) -> Stretch:
         state = self._templates.fit(values, noise)
