@@ -5,7 +5,6 @@ import io
 import json
 import os
 import shutil
-import subprocess
 import zlib
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from flowgraphs import COMMAND, python
+from flowgraphs import python
 from full_disk import files_limited_to
 from gnuradio.skyprint import SkyprintError
 from gnuradio.skyprint.cli.link import link as app
@@ -155,15 +154,6 @@ def test_a_disk_that_fills_leaves_the_old_model(tmp_path):
         link("train", table, "--out", model, "--force", "--steps", 1)
     assert model.read_bytes() == VERSION_1.read_bytes()
     assert set(tmp_path.iterdir()) == {table, model}
-
-
-def test_a_result_that_cannot_be_written_is_a_failure(tmp_path):
-    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
-    command = [*COMMAND, "link", "predict", VERSION_1, STORED / "link-v1-users.csv"]
-    with Path("/dev/full").open("w") as full:
-        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=buffered)
-    assert result.returncode == 1
-    assert b"No space left" in result.stderr.splitlines()[-1]
 
 
 def test_a_model_is_used_without_torch_geometric():

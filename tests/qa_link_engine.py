@@ -22,6 +22,8 @@ from gnuradio.skyprint.linking.training import train
 from gnuradio.skyprint.linking.transformer import UnifiedTransformer, contrastive_loss
 from sklearn.metrics import average_precision_score
 
+LINKING = "gnuradio.skyprint.linking"
+
 
 @pytest.fixture(scope="module")
 def built():
@@ -153,14 +155,30 @@ def test_drawn_pairs_are_one_to_ten_and_never_a_node_with_itself(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_search_agrees_with_comparing_all_pairs_where_its_reach_allows(seed):
     rng = np.random.default_rng(seed)
-    values = rng.integers(12, size=(3, 60))
-    facets = [Facet.of("view", (str(v) if v else "" for v in row)) for row in values]
-    found = nearest(facets, [rng.permutation(60)], reach=20, most=5)
+    # Two facets of one value each, and one of a set of two.
+    values = rng.integers(12, size=(4, 60))
+    values[3] += 12 * (values[3] > 0)
+    facets = [Facet.of("view", (str(v) if v else "" for v in row)) for row in values[:2]]
+    facets.append(Facet.of_sets("view", [frozenset(map(str, s[s > 0])) for s in values[2:].T]))
+    found = nearest(facets, [rng.permutation(60)], reach=80, most=5)
     equal = (values[:, :, None] == values[:, None, :]) & (values[:, :, None] > 0)
-    common = (equal * np.log(61 / equal.sum(2, keepdims=True).clip(min=1))).sum(0)
+    shared = equal * np.log(61 / equal.sum(2, keepdims=True).clip(min=1))
+    common = shared[:2].sum(0) + shared[2:].max(0)
     np.fill_diagonal(common, 0)
     np.testing.assert_allclose(found.weight, -np.sort(-common)[:, :5], atol=1e-5)
     np.testing.assert_allclose(np.take_along_axis(common, found.index, 1), found.weight, atol=1e-5)
+
+
+def test_the_size_of_the_pieces_changes_no_result(built, monkeypatch):
+    table = device_tables.generate(400, np.random.default_rng(1))
+    trained = train(built.graph, built.labels, briefly(Settings()))
+    a, b = np.random.default_rng(4).integers(len(built.graph), size=(2, 50))
+    whole = trained.judge(built.graph, built.labels, a, b)
+    monkeypatch.setattr(f"{LINKING}.devices.search._DEVICES_AT_ONCE", 1000)
+    monkeypatch.setattr(f"{LINKING}.encoder._NODES_AT_ONCE", 7)
+    monkeypatch.setattr(f"{LINKING}.network._PAIRS_AT_ONCE", 7)
+    in_pieces = trained.judge(device_graph(table).graph, built.labels, a, b)
+    np.testing.assert_allclose(in_pieces, whole, atol=1e-5)
 
 
 def test_the_threshold_lies_between_separable_scores():

@@ -108,7 +108,12 @@ def test_a_table_that_cannot_be_trusted_is_refused(saved, content, cause):
         read_table(saved(content))
 
 
-def test_a_file_without_end_is_refused(tmp_path, monkeypatch):
+def test_a_missing_or_endless_file_is_refused(tmp_path, saved, monkeypatch):
+    with pytest.raises(SkyprintError, match=r"cannot read .*none: No such file"):
+        read_table(tmp_path / "none")
+    monkeypatch.setattr(spreadsheets, "_MOST_LINES", 100)
+    with pytest.raises(SkyprintError, match="more than 100 lines"):
+        read_table(saved(CLEAN + "\n" * 100))
     monkeypatch.setattr(spreadsheets, "_LARGEST_BYTES", 2**20)
     with pytest.raises(SkyprintError, match="larger than 1 MB"):
         read_table(tmp_path / "/dev/zero")

@@ -16,6 +16,7 @@ from ..extras import require
 from ..outputs.table import printable
 from ..replacing import check_writable
 from .progress import progress_bar
+from .research import use_threads
 
 if TYPE_CHECKING:
     from ..linking.devices.model import DeviceModel
@@ -31,7 +32,7 @@ class _Commands(TyperGroup):
                 commands = ", ".join(self.commands)
                 raise SkyprintError(f"{args[0]} is not a registry, a folder, or one of {commands}")
             args = ["transmitters", *args]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, args or ["--help"])
 
 
 link = typer.Typer(
@@ -78,7 +79,7 @@ def transmitters(
     if not source.exists():
         raise SkyprintError(f"there is no registry or folder at {source}")
 
-    require("research", "linking")
+    _start_torch()
     from ..linking.transmitters.stored import groups_in
 
     groups = groups_in(source, across_days)
@@ -123,7 +124,7 @@ def train(
     settings = PAPER if paper else Settings()
     settings = replace(settings, seed=seed, steps=steps or settings.steps)
 
-    require("research", "linking")
+    _start_torch()
     from ..linking.devices.learning import train_model
     from ..linking.devices.model_file import save_model
 
@@ -186,11 +187,18 @@ def predict(
     _write(["ip", "user", "confidence"], rows)
 
 
+def _start_torch() -> None:
+    require("research", "linking")
+    # Steps are too small to share out, and a seed must give one model on any number of cores.
+    # Large jobs are split among threads of our own.
+    use_threads(1)
+
+
 def _load(
     path: Path, devices: Path, given: "Table", table_only: bool
 ) -> tuple["DeviceModel", "Table"]:
     """The model and the devices to work on. Says what either has that the other cannot use."""
-    require("research", "linking")
+    _start_torch()
     from ..linking.devices.model_file import load_model
 
     model = load_model(path)
@@ -230,4 +238,3 @@ def _write(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     # Tables are UTF-8 in any locale, so that what we write can be read back.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     write_rows(sys.stdout, header, rows)
-    sys.stdout.flush()

@@ -16,6 +16,8 @@ Layer = Callable[[int], nn.Module]
 _LAYERS = 2
 _SAMPLED_NEIGHBOURS = 3
 _NEGATIVES = 5
+# Features are several times as wide as their embedding.
+_NODES_AT_ONCE = 32768
 
 
 class TrainedSage(nn.Module):
@@ -26,10 +28,10 @@ class TrainedSage(nn.Module):
         self.lin_l, self.lin_r = nn.Linear(width, width), nn.Linear(width, width, bias=False)
 
     def forward(self, hidden: Tensor, edges: Tensor) -> Tensor:
-        sources, targets = edges
-        total = torch.zeros_like(hidden).index_add_(0, targets, hidden[sources])
-        count = targets.bincount(minlength=len(hidden)).clamp(min=1)
-        return self.lin_l(total / count[:, None]) + self.lin_r(hidden)
+        sources, targets = edges[:, edges[1].argsort(stable=True)]
+        starts = torch.searchsorted(targets, torch.arange(len(hidden)))
+        mean = functional.embedding_bag(sources, hidden, starts, mode="mean")
+        return self.lin_l(mean) + self.lin_r(hidden)
 
 
 class ViewEncoder(nn.Module):
@@ -47,7 +49,9 @@ class ViewEncoder(nn.Module):
     ) -> Tensor:
         """With `rng`, a few neighbours stand for all, so a step costs the same on any graph."""
         members, edges = _surroundings(view, nodes, self._hops, rng)
-        hidden = self.embedding(torch.from_numpy(view.features(members, salt)))
+        pieces = np.split(members, range(_NODES_AT_ONCE, len(members), _NODES_AT_ONCE))
+        features = (torch.from_numpy(view.features(piece, salt)) for piece in pieces)
+        hidden = torch.cat(list(map(self.embedding, features)))
         for depth, layer in enumerate(self.layers):
             hidden = layer(functional.leaky_relu(hidden, 0.2) if depth else hidden, edges)
         return hidden[torch.from_numpy(np.searchsorted(members, nodes))]

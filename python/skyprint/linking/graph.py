@@ -1,7 +1,7 @@
 """What the engine works on: nodes, each seen in several views, and each view's edges."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -35,11 +35,8 @@ def codes(names: Names, salt: int) -> Floats:
     Training draws an odd `salt` for each step. So the network can learn that two names are
     equal but never which they are, and does as well on names that it has not seen.
     """
-    return _SIGNS[(names * np.uint64(salt) >> np.uint64(64 - CODE_WIDTH)).astype(np.int64)]
-
-
-def in_pieces(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, count, size))
+    rows = names * np.uint64(salt) >> np.uint64(64 - CODE_WIDTH)
+    return _SIGNS.take(rows.astype(np.int64), axis=0)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from torch.nn import functional
 
 from .graph import Floats, Graph, Names, Neighbours, Nodes
 from .network import Network
+from .threads import in_threads
 
 _CANDIDATES = 12
 _CLUES = 7
+_NODES_AT_ONCE = 8192
 _NEVER = -1e4
 
 
@@ -25,12 +27,20 @@ class Ballot:
     clues: Tensor
 
 
-def ballot_of(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> Ballot:
+def _labelled_neighbours(graph: Graph, labels: Names, nodes: Nodes) -> Neighbours:
     edges = [*graph.lookalikes, *(view.edges for view in graph.views.values())]
-    index = np.hstack([each.index[nodes] for each in edges])
-    weight = np.hstack([each.weight[nodes] * 0.01**rank for rank, each in enumerate(edges)])
-    weight *= labels[index] != 0
-    near = Neighbours.strongest(nodes, index, weight, _CANDIDATES)
+
+    def strongest(piece: slice) -> Neighbours:
+        these = nodes[piece]
+        index = np.hstack([each.index[these] for each in edges])
+        weight = np.hstack([each.weight[these] * 0.01**rank for rank, each in enumerate(edges)])
+        return Neighbours.strongest(these, index, weight * (labels[index] != 0), _CANDIDATES)
+
+    return Neighbours.joined(in_threads(strongest, len(nodes), _NODES_AT_ONCE), axis=0)
+
+
+def ballot_of(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> Ballot:
+    near = _labelled_neighbours(graph, labels, nodes)
     present = near.weight > 0
     odds = np.zeros(present.shape, np.float32)
     odds[present] = network.judge(graph, labels, nodes[present.nonzero()[0]], near.index[present])
@@ -49,7 +59,9 @@ def ballot_of(network: Network, graph: Graph, labels: Names, nodes: Nodes) -> Ba
         np.broadcast_to(3 * near.weight.sum(1, keepdims=True), present.shape),
     ]
     first = present & (together.argmax(2) == np.arange(present.shape[1]))
-    return Ballot(near.index, torch.from_numpy(first), torch.from_numpy(np.dstack(clues)).float())
+    return Ballot(
+        near.index, torch.from_numpy(first), torch.from_numpy(np.stack(clues, 2, dtype=np.float32))
+    )
 
 
 class Namer(nn.Module):

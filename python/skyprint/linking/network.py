@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from .encoder import Layer, ViewEncoder
-from .graph import CODE_WIDTH, PLAIN, Floats, Graph, Names, Nodes, in_pieces
+from .graph import CODE_WIDTH, PLAIN, Floats, Graph, Names, Nodes
 from .labels import agreement, propagated
 from .settings import Settings
+from .threads import in_threads
 from .transformer import UnifiedTransformer, distance
 
 _PAIRS_AT_ONCE = 2048
-_NODES_AT_ONCE = 32768
 _HEAD_WIDTH = 128
 _MOST_DEVIATIONS = 8.0
 
@@ -110,17 +110,19 @@ class Network(nn.Module):
     @torch.no_grad()
     def judge(self, graph: Graph, labels: Names, a: Nodes, b: Nodes) -> Floats:
         """The log odds of each pair: just what they would be if neither end had a label."""
-        result = np.empty(len(a), np.float32)
+        if not len(a):
+            return np.empty(0, np.float32)
         nodes, places = np.unique(np.stack([a, b]), return_inverse=True)
-        embedded = torch.empty(len(nodes), len(self.views), self.settings.width)
-        for piece in in_pieces(len(nodes), _NODES_AT_ONCE):
-            embedded[piece] = self.embed(graph, nodes[piece], PLAIN)
-        for piece in in_pieces(len(a), _PAIRS_AT_ONCE):
+        embedded = self.embed(graph, nodes, PLAIN)
+
+        @torch.no_grad()
+        def judged(piece: slice) -> Floats:
             pairs = graph, labels, a[piece], b[piece]
             ends = embedded[torch.from_numpy(places.reshape(2, -1)[:, piece].ravel())]
             distances = distance(self.represent(*pairs, ends, PLAIN))
-            result[piece] = self.log_odds(distances, evidence_of(*pairs, self.settings)).numpy()
-        return result
+            return self.log_odds(distances, evidence_of(*pairs, self.settings)).numpy()
+
+        return np.concatenate(in_threads(judged, len(a), _PAIRS_AT_ONCE))
 
     def score(self, graph: Graph, labels: Names, a: Nodes, b: Nodes) -> Floats:
         """The chance that each pair has one owner, where one pair in eleven has."""

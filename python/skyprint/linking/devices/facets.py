@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,14 +36,15 @@ class Facet:
         return Facet._counted(view, hashed(values)[:, None])
 
     @staticmethod
-    def of_sets(view: str, sets: Sequence[Iterable[str]]) -> "Facet":
-        counts = Counter(value for each in sets for value in each)
+    def of_sets(view: str, sets: Sequence[frozenset[str]]) -> "Facet":
+        counts = Counter(chain.from_iterable(sets))
 
-        def rarest(each: Iterable[str]) -> list[str]:
+        @cache
+        def rarest(each: frozenset[str]) -> list[str]:
             shared = sorted((counts[value], value) for value in each if counts[value] > 1)
             return ([value for _, value in shared] + [""] * _MOST_VALUES)[:_MOST_VALUES]
 
-        values = hashed(value for each in sets for value in rarest(each))
+        values = hashed(chain.from_iterable(map(rarest, sets)))
         return Facet._counted(view, values.reshape(-1, _MOST_VALUES))
 
     @staticmethod
@@ -55,12 +57,9 @@ class Facet:
         return (np.float32(np.log(len(self.values) + 1)) - self.log_count) * (self.values != 0)
 
     def shared(self, a: Nodes, b: Nodes) -> NDArray[np.bool_]:
-        """Which of a's values b has too. The two broadcast, and a last axis is added."""
-        own, other = self.values[a], self.values[b]
-        found = own == other[..., :1]
-        for place in range(1, own.shape[-1]):
-            found |= own == other[..., place : place + 1]
-        return found & (own != 0)
+        """Which of a's values b has too."""
+        own = self.values[a]
+        return (own[:, :, None] == self.values[b][:, None, :]).any(2) & (own != 0)
 
 
 def log_counts(values: Names) -> Floats:
@@ -70,7 +69,8 @@ def log_counts(values: Names) -> Floats:
 
 def common_products(table: Table) -> list[str]:
     """Names in `software`, as in nginx/1.24, that are common enough for a facet of their own."""
-    counts = Counter(name for d in table.devices.values() for name in _versions(d.software))
+    installed = map(cache(_versions), (device.software for device in table.devices.values()))
+    counts = Counter(chain.from_iterable(installed))
     ranked = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_PRODUCTS]
     return [name for name in ranked if counts[name] >= _COMMON_PRODUCT_SHARE * len(table.devices)]
 
@@ -107,17 +107,19 @@ def _prefix(address: Address, ipv4_length: int, ipv6_length: int) -> str:
     return f"{address >> (128 - length):x}/{length}"
 
 
-def _attachments(table: Table, addresses: list[Address]) -> list[set[str]]:
+def _attachments(table: Table, addresses: list[Address]) -> list[frozenset[str]]:
     """Each device with the far ends of its links. Two share one if they are within two hops."""
-    ends: defaultdict[Address, set[str]] = defaultdict(set)
+    ends: defaultdict[Address, list[str]] = defaultdict(list)
+    name_of = cache(hex)
     for edge in table.edges:
         for end in edge:
-            ends[end].update(map(hex, edge))
-    return [ends[address] for address in addresses]
+            if end in table.devices:
+                ends[end] += map(name_of, edge)
+    return [frozenset(ends.get(address, ())) for address in addresses]
 
 
-def _words(cell: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{2,}", cell))
+def _words(cell: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d_]{2,}", cell))
 
 
 def _suffix(name: str) -> str:

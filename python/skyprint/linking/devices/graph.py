@@ -93,8 +93,9 @@ def _inputs(facets: Sequence[Facet]) -> tuple[Names, Floats]:
 
 
 def _features(values: Names, rarity: Floats, nodes: Nodes, salt: int) -> Floats:
-    values, rarity = values[nodes], rarity[nodes]
-    scaled = codes(values, salt) * np.sqrt(rarity)[:, :, None]
+    values, rarity = values.take(nodes, axis=0), rarity.take(nodes, axis=0)
+    scaled = codes(values, salt)
+    scaled *= np.sqrt(rarity)[:, :, None]
     return np.hstack([scaled.reshape(len(nodes), -1), rarity])
 
 

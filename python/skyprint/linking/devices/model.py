@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..graph import Floats, in_pieces
+from ..graph import Floats
 from ..naming import Namer
 from ..network import Network
 from .addresses import Address
 from .graph import Schema, device_graph
 from .table import Table
-
-_DEVICES_AT_ONCE = 32768
 
 
 class Prediction(NamedTuple):
@@ -44,11 +42,8 @@ class DeviceModel:
         built = device_graph(table, self.schema)
         users = [*(table.devices[address].user for address in built.node_of), None]
         nodes = np.array([built.node_of[address] for address in addresses], np.int64)
-        predictions = []
-        for piece in in_pieces(len(nodes), _DEVICES_AT_ONCE):
-            named = self.namer.name(self.network, built.graph, built.labels, nodes[piece])
-            predictions += [Prediction(users[n], float(c)) for n, c in zip(*named, strict=True)]
+        peers, chances = self.namer.name(self.network, built.graph, built.labels, nodes)
         return [
-            Prediction(users[node], 1.0) if users[node] else prediction
-            for node, prediction in zip(nodes, predictions, strict=True)
+            Prediction(users[node], 1.0) if users[node] else Prediction(users[peer], float(chance))
+            for node, peer, chance in zip(nodes, peers, chances, strict=True)
         ]

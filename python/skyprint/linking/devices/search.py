@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..graph import Floats, Neighbours, Nodes, in_pieces
+from ..graph import Floats, Neighbours, Nodes
+from ..threads import in_threads
 from .facets import Facet
 
-_DEVICES_AT_ONCE = 512
+# Few enough that their candidates stay in the processor's cache.
+_DEVICES_AT_ONCE = 128
 
 
 def nearest(facets: Sequence[Facet], orders: Sequence[Nodes], reach: int, most: int) -> Neighbours:
@@ -17,43 +19,66 @@ def nearest(facets: Sequence[Facet], orders: Sequence[Nodes], reach: int, most: 
     device is compared with the `reach` before and after it.
     """
     lines = [_Line(facet, rank, reach) for facet in facets for rank in orders]
-    rarities = [facet.rarity for facet in facets]
+    gauges = [_Gauge(facet) for facet in facets]
     devices = np.arange(len(orders[0]))
-    parts = []
-    for piece in in_pieces(len(devices), _DEVICES_AT_ONCE):
+
+    def search(piece: slice) -> Neighbours:
         nodes = devices[piece]
-        candidates = _distinct(nodes, np.hstack([line.around(nodes) for line in lines]), most)
+        candidates = _distinct(nodes, np.hstack([line.around(piece) for line in lines]), most)
         common: Floats = np.zeros(candidates.shape, np.float32)
-        for facet, rarity in zip(facets, rarities, strict=True):
-            common += (facet.shared(nodes[:, None], candidates) * rarity[nodes, None]).max(-1)
-        parts.append(Neighbours.strongest(nodes, candidates, common, most))
-    return Neighbours.joined(parts, axis=0)
+        for gauge in gauges:
+            common += gauge.in_common(piece, candidates)
+        return Neighbours.strongest(nodes, candidates, common, most)
+
+    return Neighbours.joined(in_threads(search, len(devices), _DEVICES_AT_ONCE), axis=0)
 
 
 class _Line:
     def __init__(self, facet: Facet, rank: Nodes, reach: int) -> None:
-        self._places = facet.values.shape[1]
-        values = facet.values.ravel()
-        order = np.lexsort((np.repeat(rank, self._places), values))
-        self._values, self._devices = values[order], order // self._places
-        self._position = np.argsort(order).reshape(facet.values.shape)
-        steps = np.arange(1, max(1, reach // self._places) + 1)
+        places = facet.values.shape[1]
+        order = np.lexsort((np.repeat(rank, places), facet.values.ravel()))
+        values, position = facet.values.ravel()[order], np.arange(len(order))
+        # The stretch of the line that shares each value. Nobody shares a missing one.
+        first = np.where(values != 0, np.searchsorted(values, values), position)
+        last = np.where(values != 0, np.searchsorted(values, values, "right") - 1, position)
+        self._spans = np.empty((3, len(order)), np.int32)
+        self._spans[:, order] = first, position, last
+        self._spans = self._spans.reshape(3, -1, places, 1)
+        self._devices = (order // places).astype(np.int32)
+        steps = np.arange(1, max(1, reach // places) + 1)
         self._steps = np.concatenate([-steps, steps])
 
-    def around(self, nodes: Nodes) -> Nodes:
-        position = self._position[nodes, :, None]
-        others = (position + self._steps).clip(0, len(self._values) - 1)
-        value = self._values[position]
-        shares = (self._values[others] == value) & (value != 0)
-        return np.where(shares, self._devices[others], nodes[:, None, None]).reshape(len(nodes), -1)
+    def around(self, piece: slice) -> Nodes:
+        first, position, last = self._spans[:, piece]
+        others = np.minimum(np.maximum(position + self._steps, first), last)
+        return self._devices.take(others).reshape(len(others), -1)
+
+
+class _Gauge:
+    """A facet laid out for comparing: a row of small numbers for each place that is used."""
+
+    def __init__(self, facet: Facet) -> None:
+        used = facet.values.any(0)
+        values = facet.values.T[used]
+        distinct, numbers = np.unique(values, return_inverse=True)
+        self._values = numbers.astype(np.min_scalar_type(len(distinct))).reshape(values.shape)
+        self._rarity = facet.rarity.T[used]
+
+    def in_common(self, piece: slice, candidates: Nodes) -> Floats:
+        """The rarity of the rarest value that each device shares with each of its candidates."""
+        theirs = self._values.take(candidates, axis=1)
+        best = np.zeros(candidates.shape, np.float32)
+        for own, rarity in zip(self._values[:, piece], self._rarity[:, piece], strict=True):
+            np.maximum(best, (theirs == own[:, None]).any(0) * rarity[:, None], out=best)
+        return best
 
 
 def _distinct(nodes: Nodes, candidates: Nodes, least: int) -> Nodes:
     """Each row's candidates once, in rows as short as they can be, but of `least` places."""
-    unused = np.iinfo(np.int32).max
-    rows = np.pad(candidates.astype(np.int32), [(0, 0), (0, least)], constant_values=unused)
-    rows.sort(axis=1)
-    rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = unused
-    rows.sort(axis=1)
-    rows = rows[:, : max(least, (rows != unused).sum(1).max())]
-    return np.where(rows == unused, nodes[:, None], rows)
+    candidates.sort(axis=1)
+    is_new = np.ones(candidates.shape, bool)
+    np.not_equal(candidates[:, 1:], candidates[:, :-1], out=is_new[:, 1:])
+    counts = is_new.sum(1, keepdims=True)
+    rows = np.repeat(nodes[:, None], max(least, counts.max()), axis=1)
+    rows[np.arange(rows.shape[1]) < counts] = candidates[is_new]
+    return rows

@@ -17,6 +17,8 @@ from .addresses import is_address
 _LARGEST_BYTES = 256 * 2**20
 _LONGEST_LINE = 100_000
 _MOST_TITLE_LINES = 50
+# Empty ones included.
+_MOST_LINES = 5_000_000
 _DELIMITERS = ",;\t|"
 _FILLED_LINE = re.compile(rb'[^\s,;|"][^\r\n]*')
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -49,9 +51,12 @@ class Sheet:
     """The rows of a file under its header, each with its line number."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
-        # A pipe does not say how long it is.
-        with path.open("rb") as file:
-            self._path, self._content = path, file.read(_LARGEST_BYTES + 1)
+        try:
+            # A pipe does not say how long it is.
+            with path.open("rb") as file:
+                self._path, self._content = path, file.read(_LARGEST_BYTES + 1)
+        except OSError as error:
+            raise SkyprintError(f"cannot read {path}: {error.strerror}") from None
         if len(self._content) > _LARGEST_BYTES:
             raise SkyprintError(f"{path} is larger than {_LARGEST_BYTES >> 20} MB")
         header = _find_header(islice(self._lines(), _MOST_TITLE_LINES), layout)
@@ -105,6 +110,8 @@ class Sheet:
                 raise self.error(number, "not UTF-8 text; save the file as CSV UTF-8")
             if len(line) > _LONGEST_LINE:
                 raise self.error(number, f"more than {_LONGEST_LINE:,} characters")
+            if number > _MOST_LINES:
+                raise SkyprintError(f"{self._path} has more than {_MOST_LINES:,} lines")
             yield line
 
 
