@@ -16,7 +16,8 @@ DEFINITIONS = {
     for path in BLOCKS.glob("skyprint_*.yml")
 }
 SOURCES = {"skyprint_radio_source", "skyprint_recording_source", "skyprint_sky_simulator"}
-SIMULATED = sorted({*EXAMPLES.glob("*.grc")} - {*EXAMPLES.glob("*_radio.grc")})
+ON_A_RADIO = sorted(EXAMPLES.glob("*_radio.grc"))
+SIMULATED = sorted({*EXAMPLES.glob("*.grc")} - {*ON_A_RADIO})
 
 
 def compile_flowgraph(path, folder):
@@ -60,6 +61,12 @@ def test_example_compiles_and_runs_to_its_alert(example, tmp_path):
             assert any("ALARM" in line for line in process.stdout)
         finally:
             process.terminate()
+
+
+@pytest.mark.parametrize("example", ON_A_RADIO, ids=lambda path: path.stem)
+def test_example_for_a_radio_compiles(example, tmp_path):
+    (_, program), _ = compile_flowgraph(example, tmp_path)
+    assert "skyprint.radio_source(" in program.read_text()
 
 
 def test_the_blocks_that_no_example_uses_run_from_companion(tmp_path):

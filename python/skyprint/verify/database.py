@@ -102,7 +102,7 @@ class Database:
             else:
                 raise SkyprintError(f"there is no registry at {self.path}")
         except OSError as error:
-            raise SkyprintError(f"the registry {self.path}: {error.strerror}") from error
+            raise SkyprintError(f"the registry {self.path} cannot be opened: {error}") from error
 
     def _check_header(self) -> None:
         # Opened in the usual way, another program's file could have its journal replayed.
