@@ -137,7 +137,7 @@ private:
             .number(keys::snr_db, NAN)
             .tenths(keys::level_dbfs, dsp::decibels(energy / window.size()))
             .flag(keys::clipped,
-                  dsp::count_at_rail(dsp::floats(window.data()), 2 * window.size()) >
+                  dsp::clip_counter().count(dsp::floats(window.data()), 2 * window.size()) >
                       2 * dsp::clipped_share * window.size())
             .number(keys::sample_rate, d_sample_rate)
             .number(keys::frame_start, at.position - first)

@@ -8,6 +8,7 @@ from gnuradio import blocks, gr, skyprint
 from gnuradio.skyprint.simulation.acars_frames import acars_frame
 from gnuradio.skyprint.simulation.channel import Transmission
 from gnuradio.skyprint.simulation.vhf_radio import VhfRadio
+from recording_files import play
 
 RATE, SOFT_RATE = 400e3, 40e3
 LONG_FRAME = acars_frame("N123AB", "H1", "1", "M01AUA0042" + "0123456789" * 21)
@@ -127,8 +128,7 @@ def test_chain_runs_through_to_an_alert():
 
 @pytest.mark.parametrize("channel", range(4))
 def test_off_air_audio_on_a_carrier_gives_its_sync_words_and_no_other(recordings, channel):
-    source = skyprint.recording_source(recordings / "acarsdec_test.wav")
-    audio = np.hstack(list(source.recording.samples.blocks))[channel]
+    audio = play(recordings / "acarsdec_test.wav")[0][channel]
     envelope = 1 + 0.9 * np.fft.irfft(np.fft.rfft(audio), 32 * len(audio)) * 32 / abs(audio).max()
     samples = envelope * np.exp(2j * np.pi * 700 * np.arange(len(envelope)) / RATE)
 

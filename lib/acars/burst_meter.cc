@@ -88,7 +88,7 @@ burst_meter::coefficients burst_meter::measure(const dsp::sample* samples,
 void burst_meter::load(const dsp::sample* samples, int length)
 {
     dsp::sample_window<dsp::sample> input(0, d_decimator.reach());
-    dsp::copy_finite(samples, input.extend(length), length);
+    dsp::copy_normalised(samples, input.extend(length), length);
     input.append_zeros(d_decimator.reach());
     d_length = length / d_decimator.factor();
     d_channel.restart(0, d_detector.reach());

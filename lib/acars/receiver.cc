@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "receiver.h"
 
-#include "dsp/clipping.h"
 #include "dsp/rate_limits.h"
 
 namespace gr::skyprint::acars {
@@ -115,7 +114,7 @@ void receiver::push(const std::vector<const dsp::sample*>& inputs,
         bool complete = false;
         for (size_t i = 0; i < d_inputs.size(); ++i) {
             d_inputs[i].at_rail.front() +=
-                dsp::count_at_rail(dsp::floats(inputs[i] + done), 2 * taken);
+                d_inputs[i].clips.count(dsp::floats(inputs[i] + done), 2 * taken);
             complete = d_inputs[i].band.push(inputs[i] + done, taken);
         }
         done += taken;

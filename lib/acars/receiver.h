@@ -4,6 +4,7 @@
 #include "channel.h"
 #include "dc_tracker.h"
 #include "dsp/channelizer.h"
+#include "dsp/clipping.h"
 
 #include <deque>
 
@@ -40,6 +41,7 @@ private:
         dsp::channelizer band;
         //! How many values of each of the last blocks hit the converter's limit, newest first.
         std::deque<int> at_rail = { 0 };
+        dsp::clip_counter clips = {};
     };
     struct tuned_channel {
         channel decoder;

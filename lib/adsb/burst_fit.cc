@@ -11,18 +11,11 @@ using dsp::sample;
 constexpr double lead_us = 2.0;
 constexpr double phase_block_us = 4.0;
 constexpr float measuring_noise_share = 0.01f;
-constexpr float tiny = 1e-30f;
 
 // How far each weight is expected to stray from the ideal pulse, as a share of it. These
 // matter only where the samples cannot tell two shapes apart, as happens at 2 MS/s.
 constexpr std::array<float, shape_basis::count> weight_spread{ 1e3f,  0.3f,  0.15f, 0.08f,
                                                                0.08f, 0.05f, 0.3f,  0.08f };
-
-//! The share of an estimate to keep: none of one that noise explains, all of a large one.
-float significance(float power, float variance)
-{
-    return std::max(1 - 4 * variance / (power + tiny), 0.0f);
-}
 
 } // namespace
 
@@ -312,107 +305,6 @@ void burst_fit::fit_preamble()
     const float noise = std::max(d_residual_power, unexplained / end);
     d_preamble_gain = { gain, noise / (2 * total) };
     d_preamble_slope = { slope, noise / (2 * spread) };
-}
-
-void burst_fit::subtract_from(sample* samples) const
-{
-    dsp::vectorized([&] {
-        const auto kept = [](sample value, float variance) {
-            return value * significance(dsp::power_of(value), variance);
-        };
-        const sample step = kept(d_preamble_gain.value - 1.0f, d_preamble_gain.variance);
-        const sample slope = kept(d_preamble_slope.value, 2 * d_preamble_slope.variance);
-        const float centre = preamble_centre();
-        const float *m_re = d_rows[model_re], *m_im = d_rows[model_im];
-        const float *radians = d_rows[phase], *extra = d_rows[level];
-        const float carrier = d_mixed_cycles;
-        const int preamble_end = layout().preamble_end;
-        float* x = dsp::floats(samples + d_first);
-        for_each_lane(length(), [&](int n) {
-            const sample in_preamble =
-                (step + slope * (n - centre)) * (n < preamble_end ? 1.0f : 0.0f);
-            const sample gain = (1.0f + in_preamble) * (1 + extra[n]);
-            const sample burst = sample(m_re[n], m_im[n]) * gain *
-                                 dsp::phasor(carrier * n + radians[n] * (1 / dsp::turn));
-            x[2 * n] -= burst.real();
-            x[2 * n + 1] -= burst.imag();
-        });
-    });
-}
-
-sample burst_fit::leakage_sum() const
-{
-    const window_layout& at = layout();
-    const float *radians = d_rows[phase], *in_data = at.in_data.data(), carrier = d_mixed_cycles;
-    std::vector<float> re(at.length), im(at.length);
-    return dsp::vectorized([&] {
-        for_each_lane(at.length, [&](int n) {
-            const sample turned = dsp::phasor(carrier * n + radians[n] * (1 / dsp::turn));
-            re[n] = turned.real(), im[n] = turned.imag();
-        });
-        return d_leakage *
-               sample(dot(re.data(), in_data, at.length), dot(im.data(), in_data, at.length));
-    });
-}
-
-sample burst_fit::relative(sample weight) const
-{
-    return weight * std::conj(d_weights[0]) / (dsp::power_of(d_weights[0]) + tiny);
-}
-
-burst_fit::estimate burst_fit::shape(shape_basis::term term) const
-{
-    // How it scatters from burst to burst: what the ridge holds back is the same in each.
-    const Eigen::Matrix<float, terms, 1> column = d_gram.solve(gram_matrix::Identity().col(term));
-    const float spread = std::max(column[term] - column.cwiseAbs2().dot(d_ridge), 0.0f);
-    return { relative(d_weights[term]), spread * d_residual_power / (2 * pulse_power() + tiny) };
-}
-
-burst_fit::estimate burst_fit::leakage() const
-{
-    // It is the mean less the model's mean, so the even shapes' errors are its own.
-    const float own = d_swing_variance / data().length;
-    return { relative(d_leakage),
-             own + (shape(shape_basis::edges).variance + shape(shape_basis::sharpness).variance) /
-                       8 };
-}
-
-burst_fit::data_block burst_fit::data() const
-{
-    const window_layout& at = layout();
-    return { d_rows[measured_phase] + at.data_first,
-             d_rows[measured_level] + at.data_first,
-             at.data_end - at.data_first,
-             d_curve_variance,
-             d_mixed_cycles };
-}
-
-dsp::measurement burst_fit::phase_roughness() const
-{
-    // Noise is the same along the pulse and across it; a restless phase adds only across.
-    const window_layout& at = layout();
-    float excess = 0, weight = tiny;
-    for (int n = at.data_first; n < at.data_end; ++n) {
-        const sample model = relative({ d_rows[model_re][n], d_rows[model_im][n] });
-        const sample x = relative(sample(d_rows[flat_re][n], d_rows[flat_im][n]) - d_leakage);
-        const sample error = (x - model * (1 + d_rows[level][n])) * std::conj(model);
-        excess += dsp::squared(error.imag()) - dsp::squared(error.real());
-        weight += dsp::squared(dsp::power_of(model));
-    }
-    return { excess / weight, dsp::squared(d_residual_power / (pulse_power() + tiny)) / weight };
-}
-
-double burst_fit::start() const
-{
-    const double late_us = std::clamp(d_delay * d_basis.delay_us_per_unit(), -0.25, 0.25);
-    return d_first + d_start + late_us * d_samples_per_us;
-}
-
-double burst_fit::carrier_cycles() const
-{
-    const float* line = layout().curves.synthesis[1];
-    return d_mixed_cycles +
-           d_phase_coefficients[1] * (line[length() - 1] - line[0]) / (length() - 1) / dsp::turn;
 }
 
 } // namespace gr::skyprint::adsb

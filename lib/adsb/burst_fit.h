@@ -74,6 +74,7 @@ private:
     static constexpr int terms = shape_basis::count;
     static constexpr int most_orders = 16;
     static constexpr int level_orders = 3;
+    static constexpr float tiny = 1e-30f;
     using gram_matrix = Eigen::Matrix<float, terms, terms>;
 
     //! Where things are in the window, for one length of frame.
@@ -97,6 +98,11 @@ private:
         row_count
     };
 
+    //! The share of an estimate to keep: none of one that noise explains, all of a large one.
+    static float significance(float power, float variance)
+    {
+        return std::max(1 - 4 * variance / (power + tiny), 0.0f);
+    }
     const window_layout& layout() const { return d_is_long ? d_long : d_short; }
     void load(const dsp::sample* samples);
     void guess_phase();

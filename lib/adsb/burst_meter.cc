@@ -48,7 +48,9 @@ burst_meter::measure(const dsp::sample* iq, int length, double frame_start, cons
     if (!(frame_start >= -1 &&
           frame_start + bits.duration_us() * d_sample_rate / 1e6 <= length + 1))
         throw std::invalid_argument("the IQ does not hold the whole frame from frame_start on");
-    const double start = load(iq, length, frame_start, bits);
+    d_burst.resize(length);
+    dsp::copy_normalised(iq, d_burst.data(), length);
+    const double start = load(d_burst.data(), length, frame_start, bits);
     const double samples_per_us = d_sample_rate / 1e6;
     const double carrier = dsp::vectorized([&] {
         return coarse_carrier(&d_window[start + data_start_us * samples_per_us], samples_per_us);

@@ -67,7 +67,7 @@ private:
     burst_fit d_fit;
     int d_half_length;
     curve_basis d_half;
-    std::vector<dsp::sample> d_window, d_rest;
+    std::vector<dsp::sample> d_burst, d_window, d_rest;
     //! The part of the window that holds samples, and the noise around the burst.
     int d_held_first = 0, d_held_end = 0;
     float d_quiet_power = 0;

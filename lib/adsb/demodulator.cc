@@ -141,7 +141,7 @@ void demodulator::follow_carrier(int bit_count)
     for_each_lane(long_bits, [&](int m) {
         const sample difference = d_difference[m], sum = d_sum[m];
         const float louder_half = std::copysign(1.0f, (difference * std::conj(sum)).real());
-        const float bit = known & (d_bits[m] != 0) ? d_bits[m] : louder_half;
+        const float bit = (known & (d_bits[m] != 0)) ? d_bits[m] : louder_half;
         pulses.set(m, (sum + bit * difference) * (m < bit_count ? 1.0f : 0.0f));
     });
     if (d_coherent) {

@@ -101,6 +101,19 @@ inline float peak_of(const float* values, int count)
     return peak;
 }
 
+//! Copies finite values, times the power of two that brings their peak near one. That changes no
+//! ratio by a bit, and keeps fourth powers in range whatever scale a recording has.
+inline void copy_normalised(const sample* from, sample* to, int count)
+{
+    copy_finite(from, to, count);
+    vectorized([=] {
+        float* values = floats(to);
+        const float gain =
+            std::ldexp(1.0f, -std::ilogb(std::max(peak_of(values, 2 * count), 1e-30f)));
+        for_each_lane(2 * count, [&](int i) { values[i] *= gain; });
+    });
+}
+
 //! The sum of a[i] conj(b[i]), for a `count` that is a multiple of eight.
 inline sample correlate(const sample* a, const sample* b, int count)
 {

@@ -49,7 +49,13 @@ def main():
                 (corpus / f"seed-{index}").write_bytes(seed)
                 attempt(target, seed, folder)
         flags = [f"-max_total_time={options.seconds}", f"-artifact_prefix={corpus}-"]
-        flags += ["-timeout=60", "-rss_limit_mb=4000", "-malloc_limit_mb=2000", *for_libfuzzer]
+        flags += [
+            "-timeout=60",
+            "-len_control=0",
+            "-rss_limit_mb=4000",
+            "-malloc_limit_mb=2000",
+            *for_libfuzzer,
+        ]
         atheris.Setup(
             [sys.argv[0], str(corpus), *flags], lambda data: attempt(target, data, folder)
         )

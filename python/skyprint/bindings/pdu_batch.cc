@@ -84,15 +84,12 @@ public:
         return array;
     }
 
-    pmt::pmt_t extended(size_t index, const py::dict& entries) const
-    {
-        const pmt::pmt_t& pdu = d_pdus.at(index).pdu;
-        return entries.empty() ? pdu : with_entries(metadata(pdu), entries, vector_at(index));
-    }
-
     void forward(size_t index, const py::dict& entries) const
     {
-        d_block.message_port_pub(keys::out, extended(index, entries));
+        const pmt::pmt_t& pdu = d_pdus.at(index).pdu;
+        d_block.message_port_pub(
+            keys::out,
+            entries.empty() ? pdu : with_entries(metadata(pdu), entries, vector_at(index)));
     }
 
     std::optional<std::string> fault;
@@ -129,7 +126,6 @@ void bind_pdu_batch(py::module_& module)
         .def("value", &pdu_batch::value)
         .def("holds_audio", &pdu_batch::holds_audio)
         .def("samples", &pdu_batch::samples)
-        .def("extended", &pdu_batch::extended)
         .def("forward", &pdu_batch::forward);
     module.def("make_pdu", [](const py::dict& entries) {
         return with_entries({}, entries, pmt::make_u8vector(0, 0));

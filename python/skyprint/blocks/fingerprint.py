@@ -37,6 +37,12 @@ class fingerprint(PduBlock):
 
             self._trained = load_model(model)
 
+    def check_fits(self, link: Link, sample_rate: float, audio: bool) -> None:
+        """Refuses a model that cannot judge what a receiver makes of a stream at `sample_rate`."""
+        contract = self._trained.encoder.contract if self._trained else None
+        if contract and (misfit := contract.stream_misfit(link, sample_rate, audio)):
+            raise SkyprintError(f"{self._path} {misfit}")
+
     def process(self, batch: PduBatch) -> None:
         groups: defaultdict[tuple[Link, bool], list[int]] = defaultdict(list)
         links, shed = batch.column("link"), batch.column("shed")

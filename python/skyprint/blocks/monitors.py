@@ -65,10 +65,7 @@ def _verifying_stages(
     from .rogue_detector import rogue_detector
 
     measuring = fingerprint(model)
-    if model:
-        from ..fingerprinting.model_file import check_fits
-
-        check_fits(model, link, sample_rate, audio)
+    measuring.check_fits(link, sample_rate, audio)
     return [measuring, rogue_detector(registry, **vars(settings))]
 
 

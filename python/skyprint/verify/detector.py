@@ -10,7 +10,8 @@ from .bursts import Burst, Event, Verdict
 from .events import Now
 from .keeping import Keeper
 from .policy import Settings
-from .registry import Registry, Setup
+from .registry import Registry
+from .shelves import Setup
 from .site import Site
 from .watch import Watch
 
