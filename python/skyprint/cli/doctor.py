@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 from .. import extras
 from ..errors import SkyprintError
@@ -77,7 +78,7 @@ def _gnu_radio() -> str:
 def _extension() -> str:
     from .. import _native
 
-    return f"compiled blocks load, using {_native.instruction_set()} instructions"
+    return f"{Path(_native.__file__).parent}, using {_native.instruction_set()} instructions"
 
 
 def _companion() -> str:
