@@ -25,13 +25,18 @@ from .simulate import simulate
 from .train import train
 
 _FAILED, _MISUSED, _OUR_FAULT, _INTERRUPTED = 1, 2, os.EX_SOFTWARE, 130
+# Typer would load pydantic to read a group's absent --help, doubling the time of a command's help.
+_NO_HELP = {"help": False}
 
 app = typer.Typer(
     help="Receive ADS-B and ACARS, and learn when an identity is sent by the wrong transmitter.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "default_map": _NO_HELP | {"link": _NO_HELP, "registry": _NO_HELP},
+    },
 )
 for command in (demo, adsb, acars, dashboard, simulate, train, evaluate, doctor, grc):
     app.command()(command)

@@ -21,7 +21,9 @@ def quantity(text: str) -> float:
     except ValueError:
         value = math.nan
     if not 0 < value < math.inf:
-        raise typer.BadParameter(f"{text!r} is not a positive number like 2400000, 2.4e6 or 2.4M")
+        raise typer.BadParameter(
+            f"{text!r:.60} is not a positive number like 2400000, 2.4e6 or 2.4M"
+        )
     return value
 
 

@@ -33,9 +33,9 @@ def write_sky(sky: Sky, out: str, holds: Format, force: bool) -> None:
         if path.exists() and not force:
             raise SkyprintError(f"{path} exists: give --force to replace it")
 
-    signal.signal(signal.SIGTERM, _leave)
     # Nothing is replaced until both files of a pair are whole.
     with ExitStack() as drafts:
+        drafts.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _leave))
         data, *meta = [drafts.enter_context(replacing(path)) for path in paths]
         size, free = _sample_count(sky) * bytes_per_sample(holds), shutil.disk_usage(data).free
         if size > free:
