@@ -13,7 +13,8 @@ import safetensors.torch
 import torch
 from flowgraphs import iq, pdu, python, run_chain, run_pdus, source_of
 from gnuradio import skyprint
-from gnuradio.skyprint.fingerprinting.model_file import check_fits, load_model, save_model
+from gnuradio.skyprint.fingerprinting.inputs import network_input
+from gnuradio.skyprint.fingerprinting.model_file import load_model, save_model
 from gnuradio.skyprint.fingerprinting.tensor_file import read_tensors, write_tensors
 from gnuradio.skyprint.fingerprinting.trained import NETWORKS
 from gnuradio.skyprint.fingerprinting.waveform import Waveform
@@ -77,13 +78,16 @@ def adsb_signal(units, rate=2.4e6):
     return iq(sent, rate, 3.001e-4 * (len(sent) + 2))
 
 
-def nearest_labels(path, messages):
-    bursts = [
+def waveforms(messages):
+    return [
         Waveform(m["samples"], m["sample_rate"], m["frame_start"], bytes.fromhex(m["frame"]))
         for m in messages
     ]
+
+
+def nearest_labels(path, messages):
     model = load_model(path)
-    return replace(model, rule=replace(model.rule, farthest=None)).identify(bursts)[1]
+    return replace(model, rule=replace(model.rule, farthest=None)).identify(waveforms(messages))[1]
 
 
 def test_the_block_names_the_hardware_whatever_address_it_sends_and_rejects_a_stranger(adsb_model):
@@ -130,16 +134,21 @@ def test_what_a_monitor_records_trains_a_model_that_it_loads(tmp_path):
         skyprint.adsb_monitor(2.4e6, model=str(path))
 
 
-def test_an_embedding_does_not_depend_on_its_batch(adsb_model):
-    model, bursts = load_model(adsb_model), visits_of(fleet_of("adsb", 5, 2), 1, 30, 2).waveforms()
+@pytest.mark.parametrize(("link", "each"), [("adsb", 30), ("acars", 4)])
+def test_embeddings_do_not_depend_on_how_bursts_are_batched(request, link, each):
+    model = load_model(request.getfixturevalue(f"{link}_model"))
+    bursts = visits_of(fleet_of(link, 5, 2), 1, each, 2).waveforms()
     together = model.identify(bursts)[0]
-    alone = np.concatenate([model.identify([burst])[0] for burst in bursts])
-    assert abs(together - alone).max() < 1e-3 * np.sqrt(model.embedding_variance).min()
+    for size in (1, 3):
+        batches = (bursts[first : first + size] for first in range(0, len(bursts), size))
+        apart = np.concatenate([model.identify(batch)[0] for batch in batches])
+        # A score moves by the error times the distance, which may be a hundred deviations.
+        assert (abs(together - apart) < 1e-6 * np.sqrt(model.embedding_variance)).all()
 
 
 @pytest.mark.parametrize("rate", [25e3, 48e3, 240e3])
 def test_an_acars_model_takes_a_channel_from_a_stream_at_any_rate(acars_model, rate):
-    check_fits(acars_model, "acars", rate, False)
+    skyprint.fingerprint(acars_model).check_fits("acars", rate, False)
     sent = [Transmission(0.2 + 0.3 * n, acars_frame("N1"), RADIOS[n], 72) for n in range(2)]
     stages = skyprint.acars_receiver(rate), skyprint.fingerprint(acars_model)
     messages = run_chain(iq(sent, rate, 0.7), *stages)
@@ -183,19 +192,22 @@ def test_the_papers_window_trains_a_model_for_the_segmenter_but_not_for_the_rece
     (message,) = run_whole_chain(windows(1, 2), skyprint.fingerprint(path))
     assert message["model_id"].startswith("drsn-bilstm-")
     with pytest.raises(skyprint.SkyprintError, match="400,000 S/s, not 25,000 S/s, at which"):
-        check_fits(path, "acars", 400e3, False)
+        skyprint.fingerprint(path).check_fits("acars", 400e3, False)
 
 
-def test_off_air_bursts_of_one_aircraft_embed_closer_than_those_of_two(adsb_model, recordings):
+def test_off_air_bursts_of_one_aircraft_lie_closer_than_those_of_two(adsb_model, recordings):
     messages = []
     for number in range(3):
         source = skyprint.recording_source(recordings / f"dump1090rs_0{number}.cu8", "cu8", 2.4e6)
         messages += run_chain(
             source, skyprint.adsb_receiver(2.4e6), skyprint.fingerprint(adsb_model)
         )
-    embeddings = np.array([m["embedding"] for m in messages])
+    assert np.isfinite([m["embedding"] for m in messages]).all()
+    # Three transmitters leave an embedding two entries, which part strangers only by luck.
+    encoder = load_model(adsb_model).encoder
+    features = encoder.features(network_input(encoder.contract, waveforms(messages))).numpy()
     identities = np.array([m["identity"] for m in messages])
-    apart = np.linalg.norm(embeddings[:, None] - embeddings, axis=2)
+    apart = np.linalg.norm(features[:, None] - features, axis=2)
     same = identities[:, None] == identities
     assert np.median(apart[same & (apart > 0)]) < np.median(apart[~same]) / 2
 
@@ -210,7 +222,7 @@ def test_off_air_bursts_of_one_aircraft_embed_closer_than_those_of_two(adsb_mode
 )
 def test_a_model_for_other_bursts_is_refused_with_the_reason(adsb_model, link, rate, audio, cause):
     with pytest.raises(skyprint.SkyprintError, match=cause):
-        check_fits(adsb_model, link, rate, audio)
+        skyprint.fingerprint(adsb_model).check_fits(link, rate, audio)
     fields = pmt.car(pdu(link=link, sample_rate=rate, frame_start=0.0, frame="00" * 7))
     burst = pmt.cons(fields, pmt.to_pmt(np.ones(300, np.float32 if audio else np.complex64)))
     with pytest.raises(skyprint.SkyprintError, match=cause):

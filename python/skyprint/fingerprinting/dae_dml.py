@@ -25,9 +25,12 @@ class SameLengthConv(nn.Conv2d):
         centre = (taps - 1) // 2
         before, after = min(centre, length - 1), min(taps - 1 - centre, length - 1)
         weight = self.weight[..., centre - before : centre + after + 1]
-        if before == after:
-            return functional.conv2d(x, weight, self.bias, padding=(0, before))
-        return functional.conv2d(functional.pad(x, (before, after)), weight, self.bias)
+        if before != after:
+            x, before = functional.pad(x, (before, after)), 0
+        if torch.is_inference_mode_enabled() and x.is_cpu and x.dtype == torch.float32:
+            # torch picks a kernel by the batch's size, and each rounds in its own way.
+            return torch.mkldnn_convolution(x, weight, self.bias, (0, before), (1, 1), (1, 1), 1)
+        return functional.conv2d(x, weight, self.bias, padding=(0, before))
 
 
 class Upsample(nn.ConvTranspose2d):
@@ -80,6 +83,10 @@ class DaeDml(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.centring(x).unsqueeze(self._channel_axis)
         return self.encoder(x.contiguous(memory_format=torch.channels_last)).flatten(1)
+
+    def steady(self) -> None:
+        """The encoder is all convolutions, so it needs no more precision."""
+        self.encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def reconstruct(self, features: Tensor) -> Tensor:
         x = features.view(-1, *self._code_shape)

@@ -54,7 +54,8 @@ class ShrinkageUnit(nn.Module):
         residual = self.residual(x)
         if self.share is not None:
             size = residual.abs().mean(dim=(2, 3))
-            residual = soft_threshold(residual, (size * self.share(size))[:, :, None, None])
+            share = self.share(size.to(next(self.share.parameters()))).to(size)
+            residual = soft_threshold(residual, (size * share)[:, :, None, None])
         if self._stride > 1:
             x = functional.avg_pool2d(x, (1, self._stride), ceil_mode=True)
         if self._added_channels:
@@ -154,7 +155,13 @@ class DrsnBiLstm(nn.Module):
         bursts, channels, _ = x.shape
         # The units expect an input around zero, and min-max scaling left it around a half.
         x = 2 * x[:, :, : self._segments * self._segment_length] - 1
-        x = x.transpose(1, 2).reshape(-1, 1, self._segment_length, channels).permute(0, 3, 1, 2)
+        x = x.mT.contiguous().view(-1, 1, self._segment_length, channels).permute(0, 3, 1, 2)
         local = self.local(x).mean(dim=(2, 3)).view(bursts, self._segments, -1)
-        states = self.lstm(local.float())
+        states = self.lstm(local.to(self.lstm.bias))
         return states.mean(dim=1) if self.attention is None else self.attention(states)
+
+    def steady(self) -> None:
+        """Double precision for all that is a matrix product, whose rounding follows the batch."""
+        shares = (unit.share for unit in self.local if isinstance(unit, ShrinkageUnit))
+        for part in filter(None, (*shares, self.lstm, self.attention)):
+            part.double()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..links import Link
-from .carriers import TINY, moving_mean, rms, shifted_down, strongest_line
+from .carriers import TINY, moving_mean, power, rms, shifted_down, strongest_line
 from .choices import Form
 from .rekeying import rekey
 from .tones import BIT_RATE, tone_errors
@@ -21,10 +21,19 @@ _STEADY_S = (-18.44e-3, 14.84e-3)
 
 
 def network_input(contract: InputContract, bursts: Sequence[Waveform]) -> Tensor:
-    """Bursts x channels x samples."""
+    """Bursts x channels x samples.
+
+    The work is in double precision, so that its rounding, which depends on the batch, is lost.
+    """
     samples = cut(contract, bursts)
     if contract.form == Form.PAPER:
-        return _channels(samples)
+        return _channels(samples).float()
+    return _prepared(
+        samples.to(torch.float64 if contract.audio else torch.complex128), contract, bursts
+    ).float()
+
+
+def _prepared(samples: Tensor, contract: InputContract, bursts: Sequence[Waveform]) -> Tensor:
     if contract.link == Link.ACARS:
         return (_from_audio if contract.audio else _from_am)(samples, contract)
     if not contract.tracks_carrier:
@@ -76,7 +85,7 @@ def _from_am(samples: Tensor, contract: InputContract) -> Tensor:
     # Before key-up there is only noise, whose phase must not read as a frequency.
     cycles = coarse[:, None] + turn.imag / turn.real.clamp(min=0.5) / (2 * math.pi)
 
-    keyed = (carrier * carrier.conj()).real.sqrt()
+    keyed = power(carrier).sqrt()
     samples = samples * carrier.conj() / (keyed * level + TINY)
     audio = samples.real - keyed
     errors = tone_errors(audio, samples.imag, _USUAL_DEPTH * keyed, contract.lead_s, rate)

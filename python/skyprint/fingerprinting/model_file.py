@@ -52,11 +52,6 @@ def load_model(path: str | PathLike[str]) -> TrainedModel:
         raise SkyprintError(f"{path} is damaged: {error!s:.200}") from None
 
 
-def check_fits(path: str | PathLike[str], link: str, sample_rate: float, audio: bool) -> None:
-    if misfit := load_model(path).encoder.contract.stream_misfit(link, sample_rate, audio):
-        raise SkyprintError(f"{path} {misfit}")
-
-
 def _model(settings: dict[str, Any], tensors: dict[str, Tensor]) -> TrainedModel:
     """Whatever is wrong shows here, and not at the first burst."""
 

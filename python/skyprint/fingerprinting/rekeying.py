@@ -12,6 +12,7 @@ preamble is the same in every frame, so it is kept as it came.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +20,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .carriers import TINY, moving_mean, rms, shifted_down, strongest_line
+from .carriers import TINY, moving_mean, power, rms, shifted_down, strongest_line
 from .windows import DATA_START_US, MODE_S_BITS, QUIET_US, REKEYED_US
 
 _KEPT_BITS = REKEYED_US - DATA_START_US - 1
 # Every run of three bits occurs once in each eight.
-_FIXED_SIGNS = torch.tensor([1.0, -1, 1, 1, 1, -1, -1, -1]).repeat(1, MODE_S_BITS // 8)
+_FIXED_SIGNS = torch.tensor([1, -1, 1, 1, 1, -1, -1, -1]).double().repeat(1, MODE_S_BITS // 8)
 # Counted from 1 us before the burst.
 _PREAMBLE_CHIPS = [2, 4, 9, 11]
 _SMOOTHING_BITS = 3
-_RIDGE = 0.05
+_SMOOTHED_SHARE = moving_mean(torch.ones(_KEPT_BITS).double(), _SMOOTHING_BITS)
+_RIDGE = 0.05 * torch.eye(8).double()
 
 
 class Rekeyed(NamedTuple):
@@ -57,21 +59,20 @@ def rekey(samples: Tensor, frames: Sequence[bytes]) -> Rekeyed:
 
     # A frame's last bit has no neighbour to explain its end.
     context = _context(signs) * (functional.pad(signs, (-1, 1)) != 0)[:, :, None]
-    solver = torch.linalg.solve(context.mT @ context + _RIDGE * torch.eye(8), context.mT)
+    solver = torch.linalg.solve(context.mT @ context + _RIDGE, context.mT)
     gain = (torch.unflatten(data, 2, (2, -1)).sum(dim=3) * is_on).sum(dim=2)
     for _ in range(2):
         phase = moving_mean(gain, _SMOOTHING_BITS).sgn()
         shape = _times(solver, data * phase.conj()[:, :, None])
         pulses = _times(context, shape)
-        energy = (pulses * pulses.conj()).real.sum(dim=2)
+        energy = power(pulses).sum(dim=2)
         gain = (data * pulses.conj()).sum(dim=2) / (energy + TINY)
 
     # Neighbouring pulses share their phase noise only where they merge, which would show the bits.
-    kept = gain[:, :_KEPT_BITS]
-    gain = moving_mean(kept, _SMOOTHING_BITS) / moving_mean(torch.ones_like(kept), _SMOOTHING_BITS)
-    pulses = _times(_context(_FIXED_SIGNS)[:, :_KEPT_BITS], shape)
+    gain = moving_mean(gain[:, :_KEPT_BITS], _SMOOTHING_BITS) / _SMOOTHED_SHARE
+    pulses = _times(_fixed_context(), shape)
     unit = pulses.sum(dim=(1, 2))[:, None].sgn() * rms(pulses.flatten(1))
-    pulses, gain = pulses * (unit.conj() / (unit.abs().square() + TINY))[:, :, None], gain * unit
+    pulses, gain = pulses * (unit.conj() / (power(unit) + TINY))[:, :, None], gain * unit
     reference = gain.sum(dim=1, keepdim=True).sgn().conj() / rms(gain)
     gain = gain * reference
 
@@ -99,7 +100,7 @@ def _signs(frames: Sequence[bytes]) -> Tensor:
     packed = b"".join(frame[:size].ljust(size, b"\0") for frame in frames)
     bits = np.unpackbits(np.frombuffer(packed, np.uint8)).reshape(-1, MODE_S_BITS)
     sent = np.arange(MODE_S_BITS) < np.array([[8 * len(frame)] for frame in frames])
-    return torch.from_numpy((2 * bits.astype(np.float32) - 1) * sent)
+    return torch.from_numpy((2 * bits.astype(float) - 1) * sent)
 
 
 def _without_dc(samples: Tensor, quiet: int) -> Tensor:
@@ -116,6 +117,11 @@ def _context(signs: Tensor) -> Tensor:
     return torch.stack(
         [torch.ones_like(now), now, before, after, now * before, now * after, earlier, later], dim=2
     )
+
+
+@cache
+def _fixed_context() -> Tensor:
+    return _context(_FIXED_SIGNS)[:, :_KEPT_BITS]
 
 
 def _times(real: Tensor, values: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def tone_errors(
     timing = (bits < 0) & (bits >= -_TIMING_BITS)
     early = np.angle(audio.numpy()[:, timing] @ (1j * np.exp(-2j * np.pi * bits[timing])))
     cycles = ideal_cycles(bits + early[:, np.newaxis] / (2 * np.pi))
-    angle = torch.from_numpy(2 * math.pi * (cycles % 1)).float()
+    angle = torch.from_numpy(2 * math.pi * (cycles % 1))
     tone = torch.complex(angle.cos(), -angle.sin())
 
     error = audio + usual * tone.imag

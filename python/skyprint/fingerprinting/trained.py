@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,7 @@ from .waveform import Waveform
 from .windows import InputContract
 
 #: Each takes channels, length, classes and its own options. It is a module that gives features,
-#: with `feature_count`, a `head` that gives logits, and perhaps `reconstruct`.
+#: with `feature_count`, a `head` that gives logits, and perhaps `reconstruct` and `steady`.
 NETWORKS: dict[str, Callable[..., Any]] = {Arch.DAE_DML: DaeDml, Arch.DRSN_BILSTM: DrsnBiLstm}
 # A batch of about this many samples keeps its activations in the cache.
 _SAMPLES_A_BATCH = 1 << 15
@@ -75,7 +76,8 @@ class Encoder:
     @torch.no_grad()
     def features(self, inputs: Tensor) -> Tensor:
         batches = torch.split(self.scaling(inputs), self.batch_size)
-        return torch.cat([self.network(batch.to(self.device)).cpu() for batch in batches])
+        like = next(self.network.parameters())
+        return torch.cat([self.network(batch.to(like)) for batch in batches]).cpu()
 
 
 @dataclass(frozen=True)
@@ -123,10 +125,23 @@ class TrainedModel:
     def embedding_variance(self) -> NDArray[np.float32]:
         return self.projection.variance.float().numpy()
 
+    @cached_property
+    def _steady_encoder(self) -> Encoder:
+        """Scores magnify rounding a thousandfold, and must not depend on how bursts are batched.
+
+        oneDNN's convolutions round a burst alike in any batch. All else needs double precision.
+        """
+        network = deepcopy(self.encoder.network)
+        if torch.backends.mkldnn.is_available() and hasattr(network, "steady"):  # type: ignore[no-untyped-call]
+            network.steady()
+        else:
+            network.double()
+        return replace(self.encoder, network=network)
+
     @torch.inference_mode()
     def identify(self, bursts: Sequence[Waveform]) -> tuple[NDArray[np.float32], list[str | None]]:
         """Each burst's embedding, and its transmitter's label unless it is rejected."""
-        encoder, size = self.encoder, self.encoder.batch_size
+        encoder, size = self._steady_encoder, self.encoder.batch_size
         batches = (bursts[first : first + size] for first in range(0, len(bursts), size))
         features = torch.cat(
             [encoder.features(network_input(encoder.contract, b)) for b in batches]
@@ -142,7 +157,9 @@ class TrainedModel:
         farthest = torch.inf if self.rule.farthest is None else self.rule.farthest
         accepted = strangeness <= farthest
         if self.rule.least_probability is not None:
-            batches = torch.split(features.to(self.encoder.device), _BURSTS_A_JUDGEMENT)
+            batches = torch.split(
+                features.to(self.encoder.device, torch.float32), _BURSTS_A_JUDGEMENT
+            )
             best = [self.encoder.network.head(b).double().softmax(1).max(1) for b in batches]
             probability, nearest = (torch.cat(parts).cpu() for parts in zip(*best, strict=True))
             accepted &= probability >= self.rule.least_probability

@@ -138,7 +138,8 @@ def cut(contract: InputContract, bursts: Sequence[Waveform]) -> Tensor:
     windows = (fine // _PHASES + span * np.arange(len(bursts))[:, np.newaxis]).ravel()
     around = samples.flatten().unfold(0, taps, 1).index_select(0, torch.from_numpy(windows))
     weights = _lanczos(taps).index_select(0, torch.from_numpy(fine.ravel() & _PHASES - 1))
-    return ((around * weights) @ torch.ones(taps, dtype=around.dtype)).view(fine.shape)
+    # Unlike a matrix product, this rounds each row alike in any batch.
+    return torch.from_numpy(np.einsum("ij,ij->i", around.numpy(), weights.numpy())).view(fine.shape)
 
 
 def _slices(
