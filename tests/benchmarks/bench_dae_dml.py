@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import numpy as np
 import torch
-from experiments import cells, main, mean_rows, trained
+from experiments import main, print_fleets, print_means, trained
 from gnuradio.skyprint.fingerprinting.centres import Centres
 from gnuradio.skyprint.fingerprinting.choices import Distance, Form
 from gnuradio.skyprint.fingerprinting.inputs import network_input
@@ -20,7 +20,6 @@ from gnuradio.skyprint.training.calibration import paper_limit
 from gnuradio.skyprint.training.evaluation import NETWORK, equal_error_rate, evaluate
 from gnuradio.skyprint.training.feeding import Disturbance
 from labelled import fleet_of, visits_of, with_units_of
-from measuring import print_table
 from scipy.spatial.distance import cdist
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score, roc_curve
@@ -68,10 +67,11 @@ def at_snr(source, seed, size, snr_db=0, form=Form.WINDOW, **changes):
 
 
 @cache
-def _at_snr(source, seed, size, snr_db, form, **changes):
+def _at_snr(source, seed, size, snr_db, form, rows=False, **changes):
     training, test = source(seed, size.bursts)
-    noise = {"noise_snr_db": (snr_db, snr_db), "noisy_validation": True}
-    return evaluate(trained(training, "dae-dml", size, form=form, **noise, **changes), test, snr_db)
+    changes |= {"noise_snr_db": (snr_db, snr_db), "noisy_validation": True}
+    changes["options"] = {"rows": True} if rows else {}
+    return evaluate(trained(training, "dae-dml", size, form=form, **changes), test, snr_db)
 
 
 def aucs(result, strangeness=None):
@@ -86,39 +86,34 @@ def auc(result, strangeness=None):
     return np.mean(aucs(result, strangeness))
 
 
-def print_fleets(title, size, results):
-    rows = [
-        [
-            result.figures["accuracy"],
-            min(aucs(result)),
-            *(auc(result, result.methods[name].strangeness) for name in METHODS),
-        ]
-        for result in results
-    ]
-    print_table(
-        f"{title}: {size}",
-        ["Fleet", "Accuracy", "AUC, worst rogue", "AUC", *METHODS[1:]],
-        [
-            [name, *cells(row)]
-            for name, row in zip([*size.seeds, "Mean"], [*rows, np.mean(rows, axis=0)], strict=True)
-        ],
-    )
+def print_aucs(title, size, result_of):
+    def fleet(seed):
+        result = result_of(seed)
+        methods = (auc(result, result.methods[name].strangeness) for name in METHODS)
+        return [result.figures["accuracy"], min(aucs(result)), *methods]
+
+    print_fleets(title, size, ["Accuracy", "AUC, worst rogue", "AUC", *METHODS[1:]], fleet)
 
 
-def at_0_db(form, size):
-    results = [at_snr(paper_aircraft, seed, size, form=form) for seed in size.seeds]
-    print_fleets(f"--input {form}, at 50 MS/s and 0 dB", size, results)
+def at_0_db(size, **changes):
+    result_of = partial(at_snr, paper_aircraft, size=size, **changes)
+    print_aucs(f"--input {changes['form']}, at 50 MS/s and 0 dB", size, result_of)
+
+
+def as_the_paper(size, rows=False):
+    """Its raw samples, and all of its epochs."""
+    at_0_db(size, form=Form.PAPER, patience=size.epochs, rows=rows)
 
 
 def dongle(size):
-    sets = (aircraft(seed, size.bursts, papers=False) for seed in size.seeds)
-    results = [evaluate(trained(training, "dae-dml", size), test) for training, test in sets]
-    print_fleets("The address hidden, at 2.4 MS/s and 25 dB", size, results)
-    print_table(
-        "Strangers, enrolled on one visit and judged on single bursts of others",
-        ["Method", "EER"],
-        mean_rows([*map(strangers, results)]),
-    )
+    @cache
+    def result_of(seed):
+        training, test = aircraft(seed, size.bursts, papers=False)
+        return evaluate(trained(training, "dae-dml", size), test)
+
+    print_aucs("The address hidden, at 2.4 MS/s and 25 dB", size, result_of)
+    title = "Strangers, enrolled on one visit and judged on single bursts of others"
+    print_means(title, size, ["Method", "EER"], lambda seed: strangers(result_of(seed)))
 
 
 def strangers(result):
@@ -145,19 +140,15 @@ def leak(size):
         results = {f: evaluate(trained(training, "dae-dml", size, form=f), test) for f in Form}
         return {form: (r.figures["accuracy"], auc(r)) for form, r in results.items()}
 
-    print_table(
-        f"One transponder under every address, where chance is 0.111 and 0.5: {size}",
-        ["Input", "Accuracy", "AUC"],
-        mean_rows([fleet(seed) for seed in size.seeds]),
-    )
+    title = "One transponder under every address, where chance is 0.111 and 0.5"
+    print_means(title, size, ["Input", "Accuracy", "AUC"], fleet)
 
 
 def snr(size, source=paper_aircraft):
-    fleets = [
-        {f"{snr_db} dB": [auc(at_snr(source, seed, size, snr_db))] for snr_db in (0, 20, 30)}
-        for seed in size.seeds
-    ]
-    print_table(f"Against SNR: {size}", ["SNR", "AUC"], mean_rows(fleets))
+    def fleet(seed):
+        return {f"{db} dB": [auc(at_snr(source, seed, size, db))] for db in (0, 20, 30)}
+
+    print_means("Against SNR", size, ["SNR", "AUC"], fleet)
 
 
 def rivals(size, source=paper_aircraft):
@@ -179,7 +170,7 @@ def rivals(size, source=paper_aircraft):
             for name, detector in detectors.items()
         }
 
-    print_table(f"Rivals at 0 dB: {size}", ["Method", "AUC"], mean_rows([*map(fleet, size.seeds)]))
+    print_means("Rivals at 0 dB", size, ["Method", "AUC"], fleet)
 
 
 def losses(size):
@@ -195,11 +186,7 @@ def losses(size):
         }
         return {name: (auc(r), r.figures["silhouette"]) for name, r in results.items()}
 
-    print_table(
-        f"Each loss removed, at 0 dB: {size}",
-        ["Removed", "AUC", "Silhouette"],
-        mean_rows([*map(fleet, size.seeds)]),
-    )
+    print_means("Each loss removed, at 0 dB", size, ["Removed", "AUC", "Silhouette"], fleet)
 
 
 def threshold(size):
@@ -211,7 +198,7 @@ def threshold(size):
         features = Disturbance((0, 0)).features(training, model.encoder, [seed])
         classes = torch.from_numpy(training.classes(model.encoder.labels))
         centres = Centres.fit(features, classes, Distance.EUCLIDEAN)
-        distances = centres.distances(torch.from_numpy(network.features)).amin(dim=1).numpy()
+        distances = centres.nearest(torch.from_numpy(network.features))[1].numpy()
 
         def accepted(rejected, strangeness):
             return (
@@ -227,11 +214,7 @@ def threshold(size):
             for scale in np.arange(0.2, 0.51, 0.05)
         } | {"Mahalanobis, calibrated": accepted(network.rejected, network.strangeness)}
 
-    print_table(
-        f"Thresholds at 0 dB: {size}",
-        ["Rule", "Known accepted", "Rogue accepted", "AUC"],
-        mean_rows([*map(fleet, size.seeds)]),
-    )
+    print_means("At 0 dB", size, ["Rule", "Known accepted", "Rogue accepted", "AUC"], fleet)
 
 
 def wifi_radios(size):
@@ -241,10 +224,11 @@ def wifi_radios(size):
 
 SECTIONS = {
     "dongle": (dongle, 30, 300, 3),
-    "window": (partial(at_0_db, Form.WINDOW), 6, 300, 3),
+    "window": (partial(at_0_db, form=Form.WINDOW), 6, 300, 3),
     "threshold": (threshold, 6, 300, 3),
-    "hidden": (partial(at_0_db, Form.HIDDEN), 6, 300, 3),
-    "paper": (partial(at_0_db, Form.PAPER), 10, 300, 1),
+    "hidden": (partial(at_0_db, form=Form.HIDDEN), 6, 300, 3),
+    "paper": (as_the_paper, 150, 300, 3),
+    "rows": (partial(as_the_paper, rows=True), 150, 300, 3),
     "leak": (leak, 6, 150, 1),
     "snr": (snr, 6, 60, 1),
     "rivals": (rivals, 6, 60, 1),

@@ -8,12 +8,11 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from experiments import cells, main, mean_rows, trained
+from experiments import main, print_fleets, print_means, trained
 from gnuradio.skyprint.fingerprinting.choices import Form
 from gnuradio.skyprint.fingerprinting.trained import Rule
 from gnuradio.skyprint.training.evaluation import evaluate
 from labelled import fleet_of, visits_of
-from measuring import print_table
 from wavelets import denoised
 
 FLEET, MESSAGES_A_VISIT = 7, 10
@@ -50,17 +49,12 @@ def accuracy(model, test):
 
 
 def seven(size):
-    rows = []
-    for seed in size.seeds:
+    def fleet(seed):
         figures = evaluate(model_of(seed, size), unseen_messages(seed, size.bursts)).figures
         methods = figures, figures["baselines"]["physical"], figures["baselines"]["carrier"]
-        rows.append([method["accuracy"] for method in methods])
-    names = [*size.seeds, "Mean"]
-    print_table(
-        f"Accuracy on seven aircraft: {size}",
-        ["Fleet", "drsn-bilstm", "physical", "carrier"],
-        [[n, *cells(row)] for n, row in zip(names, [*rows, np.mean(rows, axis=0)], strict=True)],
-    )
+        return [method["accuracy"] for method in methods]
+
+    print_fleets("Accuracy on seven aircraft", size, ["drsn-bilstm", "physical", "carrier"], fleet)
 
 
 def transfer(size):
@@ -76,11 +70,7 @@ def transfer(size):
                 rows[f"{name}, {count} messages each"] = [accuracy(m, test) for m in models]
         return rows
 
-    print_table(
-        f"Accuracy in a later month: {size}",
-        ["Retrained on", "With transfer", "Without"],
-        mean_rows([*map(fleet, size.seeds)]),
-    )
+    print_means("Accuracy in a later month", size, ["Retrained on", "Transfer", "Without"], fleet)
 
 
 def unauthorised(size):
@@ -95,22 +85,16 @@ def unauthorised(size):
         }
         return {name: [found.get(key, np.nan) for key in keys] for name, found in rules.items()}
 
-    print_table(
-        f"Six known aircraft and one unauthorised: {size}",
-        ["Rejected by", "Accuracy", "Known rejected", "Unauthorised rejected", "AUC"],
-        mean_rows([*map(fleet, size.seeds)]),
-    )
+    heading = ["Rejected by", "Accuracy", "Known rejected", "Unauthorised rejected", "AUC"]
+    print_means("Six known aircraft and one unauthorised", size, heading, fleet)
 
 
 def print_variants(title, size, variants):
-    fleets = [
-        {
-            name: [accuracy(model_of(seed, size, **changes), unseen_messages(seed, size.bursts))]
-            for name, changes in variants.items()
-        }
-        for seed in size.seeds
-    ]
-    print_table(f"{title}: {size}", ["", "Accuracy"], mean_rows(fleets))
+    def fleet(seed):
+        test = unseen_messages(seed, size.bursts)
+        return {name: [accuracy(model_of(seed, size, **c), test)] for name, c in variants.items()}
+
+    print_means(title, size, ["", "Accuracy"], fleet)
 
 
 def preamble(size):
@@ -156,11 +140,8 @@ def noise(size):
             rows[name] = [accuracy(model, heard(test, (db, db), 0, wavelet)) for db in NOISE_DB]
         return rows
 
-    print_table(
-        f"Accuracy with noise added: {size}",
-        ["", *(f"{snr_db} dB" for snr_db in NOISE_DB)],
-        mean_rows([*map(fleet, size.seeds)]),
-    )
+    heading = ["", *(f"{snr_db} dB" for snr_db in NOISE_DB)]
+    print_means("Accuracy with noise added", size, heading, fleet)
 
 
 SECTIONS = {

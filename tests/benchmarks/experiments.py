@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import rival_networks  # noqa: F401
 import torch
+from gnuradio.skyprint.training.processes import joined
 from gnuradio.skyprint.training.settings import settings_for
 from gnuradio.skyprint.training.workflow import train
+from measuring import print_table
 
 
 @dataclass(frozen=True)
@@ -29,20 +31,30 @@ class Size:
 
 
 def trained(data, like, size, start_from=None, **changes):
-    """With the defaults of the architecture `like`. `arch` may name a rival."""
+    """With the defaults of the architecture `like`. `arch` may name a rival. On a GPU, if any."""
     settings = replace(
         settings_for(like, epochs=size.epochs, seed=size.seed, least_bursts=3), **changes
     )
-    return train(data, settings, start_from=start_from)
+    with joined() as world:
+        return train(data, settings, start_from=start_from, world=world)
 
 
-def cells(values):
-    return [f"{value:.3f}" for value in values]
+def print_means(title, size, heading, of_fleet):
+    """`of_fleet` gives {row: values} for a seed."""
+    fleets = [of_fleet(seed) for seed in size.seeds]
+    means = {row: np.mean([fleet[row] for fleet in fleets], axis=0) for row in fleets[0]}
+    _print(title, size, heading, means)
 
 
-def mean_rows(fleets):
-    """`fleets` holds, for each fleet, {row: values}."""
-    return [[row, *cells(np.mean([fleet[row] for fleet in fleets], axis=0))] for row in fleets[0]]
+def print_fleets(title, size, heading, of_fleet):
+    """`of_fleet` gives one row's values for a seed."""
+    rows = {seed: of_fleet(seed) for seed in size.seeds}
+    _print(title, size, ["Fleet", *heading], rows | {"Mean": np.mean([*rows.values()], axis=0)})
+
+
+def _print(title, size, heading, rows):
+    cells = [[name, *(f"{value:.3f}" for value in values)] for name, values in rows.items()]
+    print_table(f"{title}: {size}", heading, cells)
 
 
 def main(description, sections, arguments=None):
