@@ -2,6 +2,8 @@
 
 import os
 import time
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,9 +11,11 @@ from gnuradio import gr, skyprint
 from gnuradio.skyprint.blocks.block_source import BlockSource
 from gnuradio.skyprint.blocks.collector import Collector
 from gnuradio.skyprint.fingerprinting.model_file import save_model
+from gnuradio.skyprint.fingerprinting.physical import measure
+from gnuradio.skyprint.training.recorder import FolderWriter
 from gnuradio.skyprint.training.settings import settings_for
 from gnuradio.skyprint.training.workflow import train
-from labelled import SLOTS_S, fleet_of, visits_of
+from labelled import SLOTS_S, fleet_of, save_arrays, visits_of
 from measuring import SKYPRINT, main, print_table, run
 
 ARCH = {"adsb": "dae-dml", "acars": "drsn-bilstm"}
@@ -50,20 +54,45 @@ def flowgraph(folder, rng, options):
 
 
 def commands(folder, rng, options):
-    """The larger set shows what grows with the data."""
-    rows = []
-    for count in (100, 10_000):
-        arrays, model = folder / f"{count}.npz", folder / f"{count}.model"
-        iq = rng.standard_normal((count, 600), np.float32).view(np.complex64)
-        np.savez(arrays, iq=iq, label=np.arange(count) % 10, sample_rate=2.4e6)
+    """The larger sets show what grows with the data. Each aircraft has 100 bursts."""
+    heard, rows = visits_of(fleet_of("adsb", 10, options.seed), 5, 4, 1, cut=(8e-6, 136e-6)), []
+    for count in (10_000, 100_000):
+        data, model = copies(heard, count, rng), folder / f"{count}.model"
+        arrays = save_arrays(folder / f"{count}.npz", data, "visit", "frame", "frame_start")
+        recorded = record(folder / str(count), data)
         for name, arguments in {
-            "train --epochs 1": ["train", arrays, "--out", model, "--epochs", 1],
-            "evaluate": ["evaluate", model, arrays],
-            "evaluate --report": ["evaluate", model, arrays, "--report", folder / "report.html"],
+            "train --epochs 1, a folder": ["train", recorded, "--out", model, "--epochs", 1],
+            "evaluate, a folder": ["evaluate", model, recorded],
+            "evaluate --report, an .npz": ["evaluate", model, arrays, "--report", folder / "html"],
         }.items():
-            cost = run([*SKYPRINT, *arguments, "--threads", 1], arrays)
-            rows.append([name, f"{count:,}", f"{cost.cpu_s:.1f}"])
-    print_table("Commands", ["Command", "Bursts of 300 samples", "CPU seconds"], rows)
+            cost = run([*SKYPRINT, *arguments, "--threads", 1, "--device", "cpu"], arrays)
+            rows.append([name, f"{count:,}", f"{cost.cpu_s:.1f}", f"{cost.peak_mb:.0f}"])
+    print_table("Commands", ["Command", "ADS-B bursts", "CPU seconds", "Peak MB"], rows)
+
+
+def copies(heard, count, rng):
+    """Under new labels, and with noise so that none repeats."""
+    rows = np.arange(count)
+    index = heard.index[rows % len(heard)]
+    index["row"], index["visit"] = rows, rows % 5
+    index["label"] = [f"{row // 100:06X}" for row in rows]
+    data = replace(heard, index=index, samples_of=lambda row: heard.samples_of(row % len(heard)))
+    return data.with_noise((30, 30), [rng.integers(1 << 30)])
+
+
+def record(folder, data):
+    common = {"link": "adsb", "sender": "aircraft", "df": 17, "sample_rate": data.sample_rate}
+    with closing(FolderWriter(folder, 4e9)) as writer:
+        for batch in data.batches():
+            described = batch.index[["label", "visit"]].tolist()
+            for (label, visit), burst in zip(described, batch.waveforms(), strict=True):
+                fields = {"identity": label, "visit": visit, "frame": burst.frame.hex()}
+                fields |= {
+                    "frame_start": burst.frame_start,
+                    "coefficients": measure("adsb", *burst),
+                }
+                writer.write([(common | fields, burst.samples)])
+    return folder
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ _ACARS_ADDRESS_S = 20e-3
 _SEARCH_ERROR = 0.005
 _MOST_LABELS = 50_000
 # What a step of dae-dml holds for each sample of its batch, as measured.
-_DAE_DML_BYTES = 1000
+_DAE_DML_BYTES = 1900
 
 
 def plan_input(data: BurstSet, settings: Settings) -> InputContract:

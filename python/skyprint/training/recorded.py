@@ -87,10 +87,6 @@ class RecordedFile:
     #: Each has its message's keys, `sample_start`, `sample_count` and `excluded`.
     bursts: list[dict[str, Any]]
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return DTYPES[self.audio]
-
     def samples(self, burst: Mapping[str, Any]) -> NDArray[Any]:
         first, count = burst["sample_start"], burst["sample_count"]
         return read_samples(self.data_path, self.audio, first, count)
