@@ -2,6 +2,7 @@
 
 import os
 import struct
+from unittest import mock
 
 import numpy as np
 import pmt
@@ -320,6 +321,18 @@ def test_a_format_or_an_output_that_the_file_contradicts_is_refused(tmp_path):
     for options in ({"format": "cu8"}, {"format": "wav-audio"}, {"audio_channels": 1}):
         with pytest.raises(skyprint.SkyprintError, match=r"holds (ci16_le|IQ)"):
             skyprint.recording_source(path, **options)
+
+
+def test_an_archive_too_large_to_unpack_is_refused_beforehand(tmp_path):
+    packed = bytearray(archive(PAIR, "zip"))
+    # The size that the directory claims for the first member.
+    struct.pack_into("<I", packed, packed.index(b"PK\1\2") + 24, 2**32 - 2)
+    path = saved(tmp_path, {"a.sigmf.zip": packed})
+    with (
+        mock.patch("shutil.disk_usage", return_value=mock.Mock(free=10**9)),
+        pytest.raises(skyprint.SkyprintError, match=r"4,295 MB .* TMPDIR"),
+    ):
+        skyprint.recording_source(path)
 
 
 def test_metadata_past_its_limit_is_refused(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..errors import SkyprintError
-from ..links import Link
+from ..links import link_named
 from ..recordings.recording import Capture
 from ..simulation.kinds import Attack, Filter
 from ..simulation.sky import Sky
@@ -33,13 +33,11 @@ class sky_simulator(BlockSource):
         day: int = 0,
         receiver_filter: str = "raised-cosine",
     ) -> None:
-        if link not in tuple(Link):
-            raise SkyprintError(f"the link is adsb or acars, not {link!r}")
         for name, choices in ((attack, Attack), (receiver_filter, Filter)):
             if name not in tuple(choices):
                 raise SkyprintError(f"{name!r} is none of {', '.join(choices)}")
         self.sky = sky = Sky.usual(
-            Link(link),
+            link_named(link),
             duration_s or math.inf,
             sample_rate,
             aircraft,

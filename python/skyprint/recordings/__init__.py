@@ -1,1 +1,1 @@
-"""Recordings: raw IQ, WAV and SigMF."""
+"""Recordings: raw samples, WAV, SigMF and GNU Radio's own. `opening` is the way in."""

@@ -128,7 +128,7 @@ def _unpack(member: _Member) -> BinaryIO:
     folder = tempfile.gettempdir()
     if member.size > shutil.disk_usage(folder).free:
         raise SkyprintError(
-            f"its {member.size / 1e9:,.1f} GB of samples do not fit in {folder}: set TMPDIR"
+            f"its {member.size / 1e6:,.0f} MB of samples do not fit in {folder}: set TMPDIR"
         )
     unpacked = tempfile.TemporaryFile()  # noqa: SIM115
     shutil.copyfileobj(member.open(), unpacked, 1 << 20)
