@@ -77,6 +77,11 @@ file(GLOB binding_sources CONFIGURE_DEPENDS python/skyprint/bindings/*.cc)
 pybind11_add_module(_native NO_EXTRAS ${binding_sources})
 target_link_libraries(_native PRIVATE gnuradio-skyprint skyprint-dsp)
 target_compile_definitions(_native PRIVATE SKYPRINT_VERSION="${PROJECT_VERSION}")
+# pybind11 shares types only among modules with one ABI tag, which conda-forge's GNU Radio blanks.
+file(STRINGS ${Gnuradio_DIR}/GrPybind.cmake blanks_the_tag REGEX "PYBIND11_BUILD_ABI=\"\"")
+if(blanks_the_tag)
+    target_compile_definitions(_native PRIVATE PYBIND11_COMPILER_TYPE="" PYBIND11_BUILD_ABI="")
+endif()
 
 # The package as it will be installed, made of links, so that tests run before installing.
 set(staged_package ${PROJECT_BINARY_DIR}/python/gnuradio/skyprint)

@@ -13,8 +13,7 @@ import numpy as np
 from .database import DamageError, Database
 from .priors import Array
 from .roster import Identity
-from .shelves import Setup as Setup
-from .shelves import Shelf, are_possible, identity_fault, shelf_fault, transmitters_of
+from .shelves import Setup, Shelf, are_possible, identity_fault, shelf_fault, transmitters_of
 from .states import Stored
 
 _KEPT_EDITS = 200_000
