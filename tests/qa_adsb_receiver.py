@@ -127,6 +127,15 @@ def test_scale_and_dc_offset_change_nothing(busy_sky, scale, dc_offset):
     assert heard(receive(samples * scale + np.complex64(dc_offset))) == heard(receive(samples))
 
 
+@pytest.mark.parametrize("hole", [slice(0, 700), slice(0, 9000), slice(5000, 5100)])
+def test_a_stretch_of_nan_does_not_hide_the_dc_offset(hole):
+    sent = [Transmission(n * 5e-4, SQUITTER, Transponder(), 25) for n in range(1, 20)]
+    samples = iq(sent, 2.4e6, 0.011)
+    samples[hole] = np.nan
+    assert len(receive(samples)) >= 12
+    assert heard(receive(samples + np.complex64(0.3 + 0.3j))) == heard(receive(samples))
+
+
 def test_nan_and_silence_lose_only_their_own_stretch():
     sent = spaced([frames.squitter(ADDRESS, n) for n in range(3)], gap_s=2e-3)
     samples = iq(sent, RATE, 0.006)

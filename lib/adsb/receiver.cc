@@ -56,7 +56,10 @@ void receiver::push(const dsp::sample* samples, int64_t count, std::vector<burst
 {
     while (count > 0) {
         const int taken = std::min(count, input_needed());
-        dsp::copy_finite(samples, d_input.extend(taken), taken);
+        if (dsp::copy_finite(samples, d_input.extend(taken), taken))
+            for (int i = 0; i < taken; ++i)
+                if (!dsp::is_usable(samples[i].real()) || !dsp::is_usable(samples[i].imag()))
+                    d_holes.push_back(d_stream_end + i);
         d_stream_end += taken;
         samples += taken;
         count -= taken;
@@ -75,8 +78,28 @@ void receiver::skip(int64_t count, std::vector<burst>& found)
     restart(d_stream_end + count);
 }
 
+//! With the DC offset of the other samples, since a stretch of zeros would be taken for that.
+void receiver::fill_holes()
+{
+    std::vector<dsp::sample> known;
+    auto hole = std::lower_bound(d_holes.begin(), d_holes.end(), d_chunk_position);
+    for (int64_t n = d_chunk_position; n < d_stream_end && known.size() < chunk; ++n) {
+        if (hole != d_holes.end() && *hole == n)
+            ++hole;
+        else
+            known.push_back(*d_input.at(n));
+    }
+    if (known.size() >= shortest_floor_stretch)
+        d_dc_offset = quiet_mean(known.data(), known.size(), d_dc_offset);
+    for (int64_t n : d_holes)
+        *d_input.at(n) = d_dc_offset;
+    d_holes.clear();
+}
+
 void receiver::load_chunk()
 {
+    if (!d_holes.empty())
+        fill_holes();
     std::copy_n(d_samples.begin() + chunk, d_history, d_samples.begin());
     std::copy_n(d_power.begin() + 2 * chunk, 2 * d_history, d_power.begin());
 

@@ -42,6 +42,7 @@ private:
     int64_t input_needed() const;
     void process_chunk(std::vector<burst>& found);
     void load_chunk();
+    void fill_holes();
     burst describe(const decoded_burst& decoded) const;
 
     double d_sample_rate;
@@ -53,6 +54,7 @@ private:
     dsp::sample_window<dsp::sample> d_input;
     int64_t d_chunk_position = 0; //!< in the input, of the next chunk to load
     int64_t d_stream_end = 0;
+    std::vector<int64_t> d_holes; //!< where the chunk's unusable samples are, in order
     std::vector<dsp::sample> d_samples;
     std::vector<float> d_power;
     dsp::sample d_dc_offset;

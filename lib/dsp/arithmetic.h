@@ -79,13 +79,24 @@ inline float* floats(sample* x)
     return reinterpret_cast<float*>(x);
 }
 
-//! Copies with zero in place of NaN, infinity, and whatever would overflow when squared twice.
-inline void copy_finite(const sample* from, sample* to, int count)
+//! False for NaN, infinity, and whatever would overflow when squared twice.
+inline bool is_usable(float value)
 {
-    vectorized([=] {
+    return std::abs(value) < 1e7f;
+}
+
+//! Copies with zero in place of each unusable value, and returns how many there were.
+inline int copy_finite(const sample* from, sample* to, int count)
+{
+    return vectorized([=] {
         const float* in = floats(from);
         float* out = floats(to);
-        for_each_lane(2 * count, [&](int i) { out[i] = std::abs(in[i]) < 1e7f ? in[i] : 0.0f; });
+        int unusable = 0;
+        for_each_lane(2 * count, [&](int i) {
+            unusable += !is_usable(in[i]);
+            out[i] = is_usable(in[i]) ? in[i] : 0.0f;
+        });
+        return unusable;
     });
 }
 

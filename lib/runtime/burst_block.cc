@@ -66,7 +66,7 @@ void burst_block::queue(metadata& fields, double position, const pmt::pmt_t& sam
     // A PDU is a hundred small allocations. They are freed here, where they were made, since
     // freeing them from another thread contends for the allocator and costs more than decoding.
     for (int freed = 0; freed < 2 && d_published > 0; ++freed, --d_published) {
-        if (d_pdus.front().use_count() > 1 && d_published < d_backlog_limit)
+        if (d_pdus.front().use_count() > 1 && d_published < 4 * d_backlog_limit)
             break;
         d_pdus.pop_front();
     }
@@ -113,7 +113,8 @@ int receiver_block::general_work(int most,
         count = std::min(count, std::max(available[input] - 1, 1));
     if (d_sheds)
         count = std::min<int>(count, effort_lasts_s * d_input_rate);
-    count = items_before_break(count);
+    // Where breaks come thick and fast, looking far ahead for each would take quadratic time.
+    d_last_count = count = items_before_break(std::min(count, 2 * d_last_count + 4096));
     bool is_last = false;
     for (size_t input = 0; input < inputs.size(); ++input)
         is_last |= input_ends_after(*this, input, count);

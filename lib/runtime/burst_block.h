@@ -84,6 +84,7 @@ private:
 
     double d_input_rate;
     bool d_sheds;
+    int d_last_count = 0;
     effort d_effort = effort::full;
     //! By a hash of the identity, the position until which its bursts are thinned out.
     std::vector<double> d_thinned_until = std::vector<double>(4096);
