@@ -56,6 +56,7 @@ def read(data, folder):
     shutil.rmtree(folder / "block", ignore_errors=True)
     (folder / "block").mkdir()
     block = make(folder / "block")
+    block.start()
     try:
         for pdu in pdus[1:]:
             block.to_basic_block()._post(IN, pdu)
@@ -64,7 +65,7 @@ def read(data, folder):
             block._on_pdu(block.delete_head_nowait(IN))
         getattr(getattr(block, "board", None), "snapshot", dict)()
     finally:
-        block.finish()
+        block.stop()
         getattr(block, "close", dict)()
 
 
