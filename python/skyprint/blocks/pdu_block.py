@@ -1,6 +1,7 @@
 """The base of the Python blocks that take PDUs."""
 
 import logging
+import time
 
 import pmt
 from gnuradio import gr
@@ -12,6 +13,9 @@ from ..errors import SkyprintError
 IN, OUT = pmt.intern("in"), pmt.intern("out")
 _SYSTEM = pmt.intern("system")
 _LARGEST_BATCH = 512
+# Waking a thread costs more than ten PDUs do. This many is well short of where a receiver sheds.
+_ENOUGH = 128
+_GATHER_S = 0.025
 
 
 def bursts_in(batch: PduBatch, *needed: str) -> list[int]:
@@ -29,6 +33,8 @@ class PduBlock(gr.basic_block):
 
     def __init__(self, name: str, outputs: tuple[object, ...] = (OUT,)) -> None:
         super().__init__(name, None, None)
+        #: Whether to pause after a small batch, so that the next is larger.
+        self.gathers = False
         self._block = self.to_basic_block()
         self._publish = self.gateway.message_port_pub
         self.message_port_register_in(IN)
@@ -67,6 +73,8 @@ class PduBlock(gr.basic_block):
         self.process(batch)
         if batch.fault:
             raise SkyprintError(batch.fault)
+        if self.gathers and len(batch) < _ENOUGH:
+            time.sleep(_GATHER_S)
 
     def _on_system(self, message: object) -> None:
         if _native.has_open_senders(self._block):
