@@ -309,6 +309,12 @@ def test_a_station_may_change_from_the_station_format_to_json(monkeypatch):
     assert [(each["state"], each["aircraft"]) for each in board.stations()] == [("receiving", 1)]
 
 
+def test_health_names_an_output_whose_file_name_is_not_utf_8(tmp_path):
+    sink = skyprint.output_sink("json", str(tmp_path / "\udcfe"))
+    health = run_pdus(skyprint.station_reporter(watched=lambda: [sink]), [])[-1]
+    assert bytes(health["outputs"][0]).endswith(rb"/\udcfe")
+
+
 def test_a_mistyped_watched_block_is_named_and_hangs_nothing(caplog):
     reporter = skyprint.station_reporter(watched=lambda: [time.raido])
     assert [each["type"] for each in run_pdus(reporter, [])][-1] == "health"

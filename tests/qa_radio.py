@@ -235,6 +235,7 @@ def test_a_driver_that_hangs_while_opening_is_not_left_behind():
         ({"frequency_hz": float("nan")}, "cannot tune"),
         ({"sample_rate": -1}, "rate is up to"),
         ({"device": "rtl_tcp://me:sesame@127.0.0.1"}, "^an address is HOST:PORT"),
+        ({"gain": "\udcfe=1"}, "LNA=32,VGA=20"),
         ({"ppm": float("nan")}, "ppm"),
         ({"device": "rtl_tcp://127.0.0.1:PORT"}, "Connection refused"),
         ({"device": "rtl_tcp://127.0.0.1:PORT", "sample_rate": 5e5}, "0.9 to 3.2 MS/s"),

@@ -10,6 +10,7 @@ from .._native import PduBatch, make_pdu
 from ..dashboard.records import OUTPUT_FIGURES, Record
 from ..dashboard.summary import Summary
 from ..links import link_named
+from ..outputs.table import printable
 from .gathering import let_more_gather
 from .pdu_block import OUT, PduBlock
 
@@ -89,6 +90,7 @@ def _counters_of(blocks: list[Any]) -> Record:
             shed["shed_fingerprints"] += block.receiver.shed_fingerprints()
     if sinks := [block for block in blocks if hasattr(block, "transport")]:
         deliveries = [sink.transport.delivery() for sink in sinks]
-        figures["outputs"] = [f"{sink.format_name}:{sink.transport.name}" for sink in sinks]
+        # A file's name need not be UTF-8, and a PDU's text must be.
+        figures["outputs"] = [printable(f"{s.format_name}:{s.transport.name}") for s in sinks]
         figures |= {key: [getattr(each, key) for each in deliveries] for key in OUTPUT_FIGURES}
     return figures | shed

@@ -123,7 +123,7 @@ def gain_stages(gain: str) -> dict[str, float]:
             value = float(decibels.strip().lower().removesuffix("db"))
         except ValueError:
             value = math.nan
-        if not math.isfinite(value) or ("," in gain and not name):
+        if not (math.isfinite(value) and name.isprintable()) or ("," in gain and not name):
             raise SkyprintError(f"{gain!r} is not a gain like 42.1, auto or LNA=32,VGA=20")
         stages[name.strip()] = value
     return stages
