@@ -139,6 +139,7 @@ def test_a_list_of_pairs_needs_no_particular_header(saved, content):
     ("content", "cause"),
     [
         ("192.0.2.1,192.0.2\n" + PAIR, "line 1: '192.0.2' is not an IP address"),
+        ("192.0.2.1:80,192.0.2.2:80\n" + PAIR, "line 1: .* leave the port out"),
         ("203.0.113.1," + PAIR, "no header line that names `a` and `b`"),
         ("203.0.113.1,203.0.113.2\n", "no edge in .* ends at a device"),
     ],

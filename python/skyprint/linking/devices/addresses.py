@@ -30,6 +30,11 @@ def address_of(text: str) -> Address:
     return int(address) | (IPV4 if address.version == 4 else 0)
 
 
+def is_like_address(text: str) -> bool:
+    """Whether it is one, or was meant to be."""
+    return is_address(text) or bool(re.match(r"(\d+\.){3}|\[?[\da-fA-F:]*::", text))
+
+
 def is_address(text: str) -> bool:
     try:
         address_of(text.strip())

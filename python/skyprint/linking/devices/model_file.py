@@ -20,7 +20,7 @@ from .model import DeviceModel
 from .table import Device, Table, table_of
 
 KIND, FORMAT_VERSION = "link model", 1
-# Above what any table within the limits gives, so that a damaged file cannot exhaust the memory.
+# Well above what training gives. They are checked so that a damaged file cannot exhaust the memory.
 _LARGEST_TABLE_BYTES = 2**29
 _LARGEST_SIZE = 512
 _MOST_PARTS = 16

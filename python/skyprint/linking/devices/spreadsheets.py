@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ...errors import SkyprintError
-from .addresses import is_address
+from .addresses import is_address, is_like_address
 
 _LARGEST_BYTES = 256 * 2**20
 _LONGEST_LINE = 100_000
@@ -154,7 +154,7 @@ def _by_position(lines: list[str], delimiter: str, required: Sequence[str]) -> _
     rows, unused = [_cells(line, delimiter) for line in lines], iter(required)
     names = [next(unused) if is_address(cell) else "" for cell in rows[-1]]
     # A first row with a mistake in it must not pass for a title.
-    first = next(n for n, row in enumerate(rows) if any(map(is_address, compress(row, names))))
+    first = next(n for n, row in enumerate(rows) if any(map(is_like_address, compress(row, names))))
     return _Header(first, delimiter, [f"column {n}" for n, _ in enumerate(names, 1)], names)
 
 
