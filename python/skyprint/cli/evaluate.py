@@ -63,5 +63,7 @@ def _print(result: "Evaluation", as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.figures))
     else:
-        for name, *cells in result.table():
-            print(name.ljust(9), *(cell.rjust(15) for cell in cells))
+        rows = result.table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for name, *cells in rows:
+            print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")

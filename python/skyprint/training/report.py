@@ -16,6 +16,8 @@ from .evaluation import NETWORK, Evaluation, answers
 _ADDED_NOISE_DB = (0, 5, 10, 15, 20, 30)
 _PLOTTED_BURSTS = 600
 _MOST_NAMED_LABELS = 20
+# More would be under a pixel each.
+_MOST_DRAWN_LABELS = 500
 _LONGEST_NAME = 16
 _SNR_BINS = 6
 _PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
@@ -93,8 +95,10 @@ def _roc(axes: Axes, result: Evaluation) -> str | None:
     return "Single bursts, at every threshold. The dotted line is chance."
 
 
-def _confusion(axes: Axes, result: Evaluation) -> str:
+def _confusion(axes: Axes, result: Evaluation) -> str | None:
     network, names = result.methods[NETWORK], _names(result)
+    if len(names) > _MOST_DRAWN_LABELS:
+        return None
     assert network.rejected is not None
     counts = np.zeros((len(names) + 1,) * 2)
     np.add.at(counts, (network.classes, np.where(network.rejected, -1, network.nearest)), 1)
