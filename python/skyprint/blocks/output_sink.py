@@ -13,7 +13,6 @@ from ..outputs.files import user_path
 from ..outputs.formats import format_named
 from ..outputs.outbox import Parcel
 from ..outputs.transport import Feed, Transport
-from .gathering import let_more_gather
 from .pdu_block import PduBlock
 
 _FLUSH_AT_EXIT_S = 1.0
@@ -37,7 +36,7 @@ class output_sink(PduBlock):
     ) -> None:
         super().__init__("output_sink", outputs=())
         chosen = format_named(format)
-        self._render, self._live = chosen.render, live
+        self._render, self.gathers = chosen.render, live
         folder = user_path(spool) if spool else None
         feed = Feed(format, chosen.heading, chosen.heartbeat, live, station, folder, chosen.is_text)
         self.transport = open_destination(destination, feed)
@@ -54,8 +53,6 @@ class output_sink(PduBlock):
             kinds = list(compress(batch.column("type"), items))
             self.transport.write(Parcel(list(filter(None, items)), kinds))
         self.count += len(batch)
-        if self._live:
-            let_more_gather(batch)
 
     def close(self, within_s: float = math.inf) -> None:
         """After the flowgraph has ended: delivers what is queued, and lets the address go."""

@@ -11,7 +11,6 @@ from ..dashboard.records import OUTPUT_FIGURES, Record
 from ..dashboard.summary import Summary
 from ..links import link_named
 from ..outputs.table import printable
-from .gathering import let_more_gather
 from .pdu_block import OUT, PduBlock
 
 _INTERVAL_S = 1.0
@@ -40,7 +39,7 @@ class station_reporter(PduBlock):
         except AttributeError as error:
             # An exception from here would hang the flowgraph.
             logging.getLogger("skyprint").error("a watched block is not there: %s", error)
-        self._is_live = any(hasattr(block, "radio") for block in self._blocks)
+        self.gathers = any(hasattr(block, "radio") for block in self._blocks)
         self._stopped = threading.Event()
         threading.Thread(target=self._keep_reporting, args=(self._stopped,), daemon=True).start()
         return super().start()
@@ -61,8 +60,6 @@ class station_reporter(PduBlock):
                     is_evidence = kind == "fingerprint" and record.get("incident")
                     changes = {"type": "evidence"} if is_evidence else {}
                     batch.forward(index, changes)
-        if self._is_live:
-            let_more_gather(batch)
 
     def _keep_reporting(self, stopped: threading.Event) -> None:
         while not stopped.wait(_INTERVAL_S):
