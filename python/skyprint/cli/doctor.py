@@ -21,7 +21,6 @@ DEPENDENCIES = (
     "prometheus_client",
     "pyModeS",
     "rich",
-    "sigmf",
     "typer",
 )
 _REINSTALL = "install gr-skyprint again"
