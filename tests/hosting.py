@@ -128,7 +128,8 @@ class Running:
 
     def __init__(self, *arguments, environment=(), command=COMMAND):
         self.process = subprocess.Popen(
-            list(map(str, [*command, *arguments])),
+            # The tests may run under nohup, which a program would inherit.
+            list(map(str, ["env", "--default-signal=HUP", *command, *arguments])),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

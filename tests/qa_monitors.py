@@ -83,3 +83,20 @@ def test_a_seed_gives_one_sky_with_the_carrier_clusters_of_the_real_one():
 def test_a_sky_that_cannot_be_is_refused(settings):
     with pytest.raises(skyprint.SkyprintError):
         skyprint.sky_simulator(**settings)
+
+
+def test_every_block_takes_a_tilde_for_the_home_folder(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    (home / "sky.cu8").write_bytes(bytes(1000))
+    (home / "model").write_text("not a model")
+
+    assert skyprint.recording_source("~/sky.cu8", sample_rate=2e6).recording.sample_count == 500
+    skyprint.adsb_monitor(2e6, registry="~/known", record="~/bursts")
+    skyprint.output_sink("json", "~/log").close()
+    with pytest.raises(skyprint.SkyprintError, match="is damaged, or is not a"):
+        skyprint.fingerprint("~/model")
+    assert {"known", "bursts", "log"} <= {each.name for each in home.iterdir()}
+    assert list(tmp_path.iterdir()) == [home]

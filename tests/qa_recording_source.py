@@ -112,6 +112,13 @@ def test_other_sound_files_are_known_by_their_first_bytes(tmp_path, container, c
     assert is_close(play(tmp_path / "capture", audio_channels=1)[0], SAMPLES[1:].real)
 
 
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    clean = by_ffmpeg(SAMPLES, 48000, "flac", "flac")
+    assert b"Zurich" in clean
+    path = saved(tmp_path, {"a.flac": clean.replace(b"Zurich", "Zürich".encode("latin-1"))})
+    assert is_close(play(path, "wav-iq")[0], SAMPLES)
+
+
 def test_flac_cut_short_keeps_its_whole_frames(tmp_path):
     path = saved(tmp_path, {"a.flac": by_ffmpeg(SAMPLES, 48000, "flac", "flac")[:-100]})
     assert is_close(play(path, "wav-iq")[0], SAMPLES[:4608])

@@ -318,7 +318,7 @@ def test_batching_changes_no_verdict(seed):
 @pytest.mark.parametrize(
     ("entries", "cause"),
     [
-        ({}, "fingerprint block"),
+        ({"offset_s": 1.0}, "fingerprint block"),
         ({"model_id": ADSB.model_id, "offset_s": 1.0}, "33 entries"),
         ({"model_id": ADSB.model_id}, "offset_s"),
     ],

@@ -103,6 +103,7 @@ def by_ffmpeg(samples, rate, container, codec, **options):
     frame = av.AudioFrame.from_ndarray(values.copy(), "s16", layout)
     frame.rate = int(rate)
     with av.open(buffer, "w", container, container_options=options) as file:
+        file.metadata["title"] = "Zurich"
         stream = file.add_stream(codec, int(rate), layout=layout)
         file.mux([*stream.encode(frame), *stream.encode()])
     return buffer.getvalue()

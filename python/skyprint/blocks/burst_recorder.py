@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from os import PathLike
-from pathlib import Path
 
 from .._native import PduBatch
 from ..errors import SkyprintError
+from ..paths import user_path
 from ..training.recorder import Burst, FolderWriter
 from .pdu_block import PduBlock, bursts_in
 
@@ -29,7 +29,7 @@ class burst_recorder(PduBlock):
             raise SkyprintError("burst_recorder needs a folder")
         if not 1 <= most_mb <= math.inf or most_a_visit < 0:
             raise SkyprintError("`most_mb` must be 1 or more, and `most_a_visit` 0 or more")
-        self._writer = FolderWriter(Path(folder), most_mb * 1e6, most_a_visit)
+        self._writer = FolderWriter(user_path(folder), most_mb * 1e6, most_a_visit)
 
     def process(self, batch: PduBatch) -> None:
         self._writer.write(_bursts(batch))

@@ -13,6 +13,7 @@ from ..fingerprinting.physical import PhysicalFingerprint, measure, space_for
 from ..fingerprinting.traits import SPACES
 from ..fingerprinting.waveform import Waveform
 from ..links import Link
+from ..paths import user_path
 from .pdu_block import PduBlock, bursts_in
 
 Entries = dict[str, object]
@@ -35,7 +36,7 @@ class fingerprint(PduBlock):
             # Imported here so that the built-in fingerprint never loads torch.
             from ..fingerprinting.model_file import load_model
 
-            self._trained = load_model(model)
+            self._trained = load_model(user_path(model))
 
     def check_fits(self, link: Link, sample_rate: float, audio: bool) -> None:
         """Refuses a model that cannot judge what a receiver makes of a stream at `sample_rate`."""

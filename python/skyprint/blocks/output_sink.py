@@ -9,10 +9,10 @@ from itertools import compress
 from .._native import PduBatch
 from ..errors import SkyprintError
 from ..outputs.destinations import open_destination
-from ..outputs.files import user_path
 from ..outputs.formats import format_named
 from ..outputs.outbox import Parcel
 from ..outputs.transport import Feed, Transport
+from ..paths import user_path
 from .pdu_block import PduBlock
 
 _FLUSH_AT_EXIT_S = 1.0

@@ -5,6 +5,7 @@ from gnuradio import gr
 
 from .._native import sample_reader
 from ..errors import SkyprintError
+from ..paths import expanded
 from ..recordings.formats import Format
 from ..recordings.opening import open_recording
 from ..recordings.recording import RawSamples, Recording
@@ -31,7 +32,7 @@ class recording_source(gr.hier_block2):
         if not isinstance(source, Recording):
             holds = Format(format) if format else None
             pair_holds = {None: None, 0: Format.WAV_IQ}.get(audio_channels, Format.WAV_AUDIO)
-            source = open_recording(str(source), holds, sample_rate, start_time, pair_holds)
+            source = open_recording(expanded(source), holds, sample_rate, start_time, pair_holds)
         if audio_channels is not None:
             if audio_channels not in ([0] if source.is_iq else range(1, source.channels + 1)):
                 held = "IQ" if source.is_iq else f"audio in {source.channels} channel(s)"

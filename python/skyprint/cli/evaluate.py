@@ -1,7 +1,6 @@
 """skyprint evaluate"""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ import typer
 from ..extras import require
 from ..replacing import check_writable, replacing
 from .research import Data, Device, Threads, finite, use_threads
+from .service import tell
 
 if TYPE_CHECKING:
     from ..training.evaluation import Evaluation
@@ -59,7 +59,7 @@ def evaluate(
 
 def _print(result: "Evaluation", as_json: bool) -> None:
     for note in result.notes():
-        print(note, file=sys.stderr)
+        tell(note)
     if as_json:
         print(json.dumps(result.figures))
     else:

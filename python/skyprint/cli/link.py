@@ -17,6 +17,7 @@ from ..outputs.table import printable
 from ..replacing import check_writable
 from .progress import progress_bar
 from .research import use_threads
+from .service import tell
 
 if TYPE_CHECKING:
     from ..linking.devices.model import DeviceModel
@@ -88,7 +89,7 @@ def transmitters(
         where = f"  at {group['station']}" if group["station"] else ""
         print(json.dumps(group) if as_json else printable(" ".join(cells) + where))
     if not groups:
-        _tell("No identities were found to share a transmitter.")
+        tell("No identities were found to share a transmitter.")
 
 
 @link.command()
@@ -131,7 +132,7 @@ def train(
     with progress_bar("Training", settings.steps) as show_progress:
         model = train_model(table, settings, show_progress)
     save_model(model, out)
-    _tell(
+    tell(
         f"Wrote {out}, which holds the table's {len(table.devices):,} devices. It learned from "
         f"{len(users):,} of them, with {len(set(users)):,} users. "
         f"Views: {', '.join(model.network.views)}."
@@ -178,7 +179,7 @@ def predict(
     trained, table = _load(model, devices, given, table_only)
     unknown = {address: device for address, device in given.devices.items() if not device.user}
     if not unknown:
-        _tell(f"Every device in {devices} has a user already.")
+        tell(f"Every device in {devices} has a user already.")
     predictions = trained.predict(table, list(unknown))
     rows = (
         (device.ip, user or NONE_OF_THE_KNOWN, f"{confidence:.3f}")
@@ -205,14 +206,14 @@ def _load(
     _tell_of_ignored(devices, given)
     trained_on = model.table.filled_columns()
     if unused := given.filled_columns() - trained_on:
-        _tell(f"{path} was trained without {_listed(sorted(unused))}: train again to use that.")
+        tell(f"{path} was trained without {_listed(sorted(unused))}: train again to use that.")
     if given.edges and not model.table.edges:
-        _tell(f"{path} was trained without --edges: train again to use them.")
+        tell(f"{path} was trained without --edges: train again to use them.")
     if table_only or not given.devices.keys() <= model.table.devices.keys():
         if lacking := trained_on - given.columns - {"user"}:
-            _tell(f"{devices} lacks {_listed(sorted(lacking))}, which {path} would use.")
+            tell(f"{devices} lacks {_listed(sorted(lacking))}, which {path} would use.")
         if model.table.edges and table_only and not given.edges:
-            _tell(f"{path} was trained with --edges, and would use them here too.")
+            tell(f"{path} was trained with --edges, and would use them here too.")
     return model, given if table_only else model.table.updated(given)
 
 
@@ -221,15 +222,11 @@ def _tell_of_ignored(path: Path, table: "Table") -> None:
     from ..linking.devices.table import COLUMNS
 
     if table.ignored and (lacking := [name for name in COLUMNS if name not in table.columns]):
-        _tell(f"{path}: ignored {_listed(table.ignored[:10])}; found no {_listed(lacking)}.")
+        tell(f"{path}: ignored {_listed(table.ignored[:10])}; found no {_listed(lacking)}.")
 
 
 def _listed(columns: Iterable[str]) -> str:
     return ", ".join(f"`{name[:40]}`" for name in columns)
-
-
-def _tell(note: str) -> None:
-    print(note if note.isprintable() else printable(note), file=sys.stderr)
 
 
 def _write(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -1,12 +1,12 @@
 """The options that several commands share."""
 
 import math
-import os
 import re
 from typing import Annotated
 
 import typer
 
+from ..paths import expanded
 from ..recordings.formats import Format
 
 _QUANTITY = re.compile(r"([\d._e+-]+)\s*([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
@@ -35,8 +35,8 @@ def name(text: str) -> str:
 
 
 def path(text: str) -> str:
-    """No shell expands `~` in a settings file. As a parser, this also lets in any name's bytes."""
-    return os.path.expanduser(text)  # noqa: PTH111
+    """As a parser, this also lets in a name's bytes that are not UTF-8."""
+    return expanded(text)
 
 
 SampleFormat = Annotated[

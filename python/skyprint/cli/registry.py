@@ -12,6 +12,7 @@ from ..errors import SkyprintError
 from ..outputs.table import printable
 from ..replacing import replacing
 from ..times import format_time, from_unix
+from .service import tell
 
 if TYPE_CHECKING:
     from ..verify.registry import Registry
@@ -97,7 +98,7 @@ def trust(
     from ..verify import records
 
     records.trust(_open(file), name, setup, replace)
-    _say(f"Trusted the other transmitter of {name}")
+    tell(f"Trusted the other transmitter of {name}")
 
 
 @registry.command()
@@ -112,7 +113,7 @@ def forget(
 
     if everything == bool(names) or (everything and setup is None):
         raise SkyprintError("name the identities to forget, or give --all with --setup")
-    _say(f"Records forgotten: {records.forget(_open(file), names or None, setup)}")
+    tell(f"Records forgotten: {records.forget(_open(file), names or None, setup)}")
 
 
 @registry.command()
@@ -133,7 +134,7 @@ def export(
     # All is read first, so that a slow reader of the lines does not hold the registry.
     if salvage:
         contents = opened.salvage()
-        _say(f"Salvaged: {sum(map(len, contents.values()))}")
+        tell(f"Salvaged: {sum(map(len, contents.values()))}")
     else:
         contents = everything(opened)
     if out == "-":
@@ -160,7 +161,7 @@ def import_export(
     contents = exports.read(source)
     taken = exports.add(_open(file, create=True), contents, replace)
     left = sum(map(len, contents.values())) - taken
-    _say(
+    tell(
         f"Imported: {taken}"
         + (f"; here already and left, without --replace: {left}" if left else "")
     )
@@ -192,7 +193,3 @@ def _summary(shelf: "Shelf", identity: "Identity") -> dict[str, Any]:
 
 def _print_row(cells: Sequence[object]) -> None:
     print(printable("{:9} {:>12} {:>6} {:>8}  {:16}  {}".format(*cells).rstrip()))
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)

@@ -17,9 +17,14 @@ _REDRAW_S = 1.0
 _POLL_S = 0.1
 
 
-def say(text: str) -> None:
+def tell(text: str) -> None:
+    """A line on standard error. It may quote a file or the air."""
     with contextlib.suppress(OSError):
-        sys.stderr.write(f"skyprint: {text if text.isprintable() else printable(text)}\n")
+        sys.stderr.write(f"{text if text.isprintable() else printable(text)}\n")
+
+
+def say(text: str) -> None:
+    tell(f"skyprint: {text}")
 
 
 class _Handler(logging.Handler):

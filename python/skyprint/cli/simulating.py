@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,6 +17,7 @@ from ..simulation.receiver import Samples
 from ..simulation.sky import Sky
 from ..simulation.truth import write_sigmf_meta
 from .progress import progress_bar
+from .service import tell
 
 
 def write_sky(sky: Sky, out: str, holds: Format, force: bool) -> None:
@@ -48,7 +48,7 @@ def write_sky(sky: Sky, out: str, holds: Format, force: bool) -> None:
         for draft in meta:
             write_sigmf_meta(draft, sky, holds)
     what = f"{sky.duration_s:g} s of {holds} at {sky.sample_rate:.0f} S/s"
-    print(f"Wrote {paths[-1]}: {what}", file=sys.stderr)
+    tell(f"Wrote {paths[-1]}: {what}")
 
 
 def _write_stream(sky: Sky, out: str, holds: Format) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +14,7 @@ from ..replacing import check_writable
 from ..training.settings import Schedule, Split, Threshold, settings_for
 from .progress import progress_bar
 from .research import Data, Device, Threads, finite, use_threads
+from .service import tell
 
 if TYPE_CHECKING:
     from ..training.bursts import BurstSet
@@ -148,7 +148,9 @@ def train(
         joined(device) as world,
         progress_bar("Training", _PROGRESS_STEPS * world.leads) as show_progress,
     ):
-        shown = Progress(_say, lambda done: show_progress(int(done * _PROGRESS_STEPS)), _say_epoch)
+        shown = Progress(
+            tell, lambda done: show_progress(int(done * _PROGRESS_STEPS)), _tell_of_epoch
+        )
         model = workflow.train(
             bursts,
             settings,
@@ -160,7 +162,7 @@ def train(
     if model:
         save_model(model, out)
         checkpoint.unlink(missing_ok=True)
-        _say(f"Wrote {out}: {model.model_id}")
+        tell(f"Wrote {out}: {model.model_id}")
 
 
 def _chosen(data: Path, link: str, rogues: list[str]) -> "BurstSet":
@@ -188,12 +190,8 @@ def _check_options(
         raise SkyprintError("--iq-rows and a reconstruction loss are for dae-dml")
 
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
-def _say_epoch(epoch: "Epoch") -> None:
-    _say(
+def _tell_of_epoch(epoch: "Epoch") -> None:
+    tell(
         f"Epoch {epoch.number}: loss {epoch.loss:.4f}, validation loss "
         f"{epoch.validation_loss:.4f} and accuracy {epoch.validation_accuracy:.3f}, "
         f"learning rate {epoch.learning_rate:.2g}, {epoch.seconds:.1f} s"

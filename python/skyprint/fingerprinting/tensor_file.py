@@ -44,7 +44,7 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
                 raise SkyprintError(f"{path} was written by a newer gr-skyprint: upgrade to use it")
             # Copied, so that replacing the file cannot change a model in use.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        # Release 0.1 wrote none.
+        # The format makes it optional.
         if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["settings"], tensors):
             raise SkyprintError(f"{path} is damaged: its checksum is wrong")
         return {**json.loads(metadata["settings"])}, tensors

@@ -13,8 +13,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import SkyprintError
+from ..paths import user_path
 from .addresses import cause_of, parse_address
-from .files import user_path
 
 PASSWORD_VARIABLE = "SKYPRINT_MQTT_PASSWORD"
 # The broker keeps a larger packet from us, so that no publisher can fill our memory.

@@ -9,9 +9,9 @@ import sys
 import threading
 from io import FileIO
 from itertools import accumulate
-from pathlib import Path
 
 from ..errors import SkyprintError
+from ..paths import user_path
 from .outbox import Parcel
 from .transport import POLL_S, Delivery, Feed, QueuedTransport, Transport
 
@@ -109,10 +109,3 @@ def _open(path: str) -> FileIO:
         # Its number has gone to some other file by now.
         raise SkyprintError("cannot write to standard output: it is closed")
     return FileIO(sys.__stdout__.fileno(), "w", closefd=False)
-
-
-def user_path(text: str) -> Path:
-    """No shell expands the ~ in `json:~/log`, or in a settings file."""
-    if "\0" in text:
-        raise SkyprintError(f"{text!r} is not the name of a file")
-    return Path(os.path.expanduser(text))  # noqa: PTH111, since Path's raises for an unknown user

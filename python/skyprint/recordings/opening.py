@@ -65,7 +65,7 @@ def name_of(path: str) -> str:
 
 
 def _open_by_kind(path: str, holds: Format | None, named: Named) -> Recording:
-    if "\0" in path or not path:
+    if not path:
         raise SkyprintError("that is not the name of a file")
     if path == STANDARD_STREAM:
         if os.isatty(0):

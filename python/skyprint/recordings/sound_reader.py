@@ -23,7 +23,7 @@ def open_sound(stream: Stream) -> Recording:
         stream.file.seek(-len(stream.taken), os.SEEK_CUR)
     source = stream if stream.size is None else stream.file
     try:
-        container = av.open(source, "r", container_options=_OPTIONS, metadata_errors="replace")
+        container = av.open(source, "r", container_options=_OPTIONS)
         sound = container.streams.audio[0].codec_context
     except (av.FFmpegError, IndexError):
         sound = None

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from ..errors import SkyprintError
 from ..links import Link
+from ..recordings.formats import DATA, META
 
 VERSION = 1
 PREFIX = "skyprint:"
-DATA, META = ".sigmf-data", ".sigmf-meta"
 #: What closes the metadata, after its one annotation a line.
 END = b"\n]}\n"
 #: By whether the samples are audio.

@@ -17,11 +17,12 @@ import orjson
 from numpy.typing import NDArray
 
 from ..errors import SkyprintError
+from ..recordings.formats import DATA, META
 from ..replacing import check_writable
 from ..times import format_time
 from ..verify.bursts import Use, use_of
 from . import recorded
-from .recorded import DATA, END, META, PREFIX
+from .recorded import END, PREFIX
 
 _OURS = "bursts-*Z-*-*"
 _FILES_IN_A_FULL_FOLDER = 32

@@ -1,6 +1,5 @@
 """The registry's SQLite file: whose it is, its transactions, and what its faults mean."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SkyprintError
+from ..paths import user_path
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SKYP")
@@ -55,7 +55,7 @@ class Database:
         self, path: Path | str, create: bool = True, read_only: bool = False, checked: bool = True
     ) -> None:
         """Unless it is `checked`, a damaged file opens too, and can only be read."""
-        self.path = Path(os.path.expanduser(path))  # noqa: PTH111, as pathlib's raises on ~typo
+        self.path = user_path(path)
         read_only = read_only or not checked
         self._find(create and not read_only)
         with self._explained():

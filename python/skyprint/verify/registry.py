@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..paths import user_path
 from .database import DamageError, Database
 from .priors import Array
 from .roster import Identity
@@ -31,7 +32,7 @@ _after_arrays = attrgetter(*_FIELDS[3:])
 def default_path() -> Path:
     """A radio's registry. A service keeps it in its state directory."""
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
-    folder = os.environ.get("STATE_DIRECTORY") or Path(os.path.expanduser(data), "skyprint")  # noqa: PTH111
+    folder = os.environ.get("STATE_DIRECTORY") or user_path(data) / "skyprint"
     return Path(folder, "registry.sqlite")
 
 
