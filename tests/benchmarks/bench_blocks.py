@@ -16,8 +16,8 @@ from measuring import SKYPRINT, main, print_table
 
 DEFINITIONS, _ = companion_folders()
 SHORT_S, LONG_S = 6, 60
-# Linux keeps 15 characters of a thread's name.
-NAME_LENGTH = 15
+# A thread's name has 15 characters, of which the block's number takes the last.
+NAME_LENGTH = 12
 
 
 def thread_times(command, folder):
@@ -34,7 +34,7 @@ def thread_times(command, folder):
         raise RuntimeError(f"{command} ended with {process.returncode}")
     times = Counter()
     for name, seconds in seen.values():
-        times[name] += seconds
+        times[name[:NAME_LENGTH]] += seconds
     return times
 
 

@@ -1,40 +1,27 @@
 """Every command as users type it, on a small input and on one ten times as large. All simulated."""
 
-import os
 import shlex
 import statistics
-import subprocess
-import time
 from itertools import pairwise
 
 import device_tables
 import registries
-from measuring import SKYPRINT, main, print_table
+from measuring import SKYPRINT, main, print_table, run
 
 SCALES = (1, 10)
 ENOUGH_S = 3
 
 
 def once(line, folder):
-    began = time.perf_counter()
-    command = [*SKYPRINT, *shlex.split(line)]
-    process = subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    complaint = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"skyprint {line}: {complaint.decode()}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return run([*SKYPRINT, *shlex.split(line)], folder=folder)
 
 
 def timed(line, folder):
-    """Seconds and megabytes: the median of up to five runs, as many as are quick."""
+    """The median of up to five runs, as many as are quick."""
     runs = [once(line, folder)]
-    while len(runs) < 5 and sum(seconds for seconds, _ in runs) < ENOUGH_S:
+    while len(runs) < 5 and sum(each.wall_s for each in runs) < ENOUGH_S:
         runs.append(once(line, folder))
-    seconds, megabytes = map(statistics.median, zip(*runs, strict=True))
-    return f"{seconds:.2f} s, {megabytes:.0f} MB"
+    return f"{statistics.median(each.wall_s for each in runs):.2f} s, {runs[0].peak_mb:.0f} MB"
 
 
 def at_each_scale(title, folder, commands):

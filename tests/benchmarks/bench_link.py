@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -28,14 +27,6 @@ GENERATED_DEVICES = 4000
 SURE = 0.9
 # Splits of the real table differ far more than those of the generated one.
 SPLITS = {"Generated": 3}
-# A child's peak memory starts at its parent's, so a small process stands between.
-COST_OF = """
-import resource, subprocess, sys, time
-started = time.monotonic()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(round(time.monotonic() - started), round(sum(used[:2])), used.ru_maxrss >> 10)
-"""
 
 
 def tables(seed):
@@ -233,10 +224,9 @@ def speed(options):
                 "predict": ["predict", model, devices],
             }
             for job, arguments in commands.items():
-                command = [sys.executable, "-c", COST_OF, *SKYPRINT, "link", *arguments]
-                cost = run(command, devices).output.split()
-                size = f"{len(table.devices):,}"
-                rows.append([name, size, job, *cost])
+                cost = run([*SKYPRINT, "link", *arguments])
+                figures = map(round, (cost.wall_s, cost.cpu_s, cost.peak_mb))
+                rows.append([name, f"{len(table.devices):,}", job, *figures])
     print_table(
         "Time and memory", ["Table", "Devices", "Command", "Seconds", "CPU s", "Peak MB"], rows
     )

@@ -1,9 +1,6 @@
 """CPU time and peak memory of each use of a registry, at a busy site's size and at the limit."""
 
-import os
 from dataclasses import replace
-from multiprocessing import Process
-from pathlib import Path
 
 from measuring import SKYPRINT, main, print_table, run
 from registries import ADSB_SETUP, crowd, fill
@@ -11,19 +8,12 @@ from registries import ADSB_SETUP, crowd, fill
 SIZES = (10_000, 100_000)
 
 
-def make(path, count):
-    fill(path, crowd(count, replace(ADSB_SETUP, sample_rate=2_400_000)))
-
-
 def commands(folder, rng, options):
     sky, columns = folder / "sky.sigmf-meta", []
-    run([*SKYPRINT, "simulate", "adsb", sky, "--duration", 2], Path(os.devnull))
+    run([*SKYPRINT, "simulate", "adsb", sky, "--duration", 2])
     for count in SIZES:
         known, export, copy = (folder / f"{name}{count}" for name in ("known", "export", "copy"))
-        # Made apart, since a command's peak memory starts from that of this process.
-        maker = Process(target=make, args=(known, count - 100))
-        maker.start()
-        maker.join()
+        fill(known, crowd(count - 100, replace(ADSB_SETUP, sample_rate=2_400_000)))
         uses = {
             "Receive 2 s, from start-up to saving": ["adsb", sky, "--registry", known],
             "`list`": ["registry", "list", "--registry", known],

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ CPU_ROUNDS = 7
 @dataclass(frozen=True)
 class Run:
     output: str
+    wall_s: float
     cpu_s: float
     peak_mb: float
 
@@ -41,16 +43,24 @@ class Decoder:
         return self.parse(self.run(path, rate).output)
 
 
-def run(command, path):
-    with path.open("rb") as source, tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(
-            list(map(str, command)), stdin=source, stdout=output, stderr=subprocess.DEVNULL
-        )
+def run(command, path=os.devnull, folder=None):
+    """`path` is its standard input."""
+    with (
+        Path(path).open("rb") as source,
+        tempfile.TemporaryFile("w+", errors="replace") as output,
+        tempfile.TemporaryFile("w+") as log,
+    ):
+        # A child's peak memory starts at its parent's, so a small program stands between.
+        timed, began = ["time", "--format", "\n%M", *map(str, command)], time.perf_counter()
+        process = subprocess.Popen(timed, cwd=folder, stdin=source, stdout=output, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"{command} failed with wait status {status}")
+        wall_s = time.perf_counter() - began
         output.seek(0)
-        return Run(output.read(), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        log.seek(0)
+        *complaints, peak_kb = log.readlines()
+        if status:
+            raise RuntimeError(f"{command} failed: {''.join(complaints[-5:])}")
+        return Run(output.read(), wall_s, usage.ru_utime + usage.ru_stime, int(peak_kb) / 1024)
 
 
 def cpu_shares(decoders, path, almost_empty, rate, duration_s):
