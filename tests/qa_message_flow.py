@@ -1,6 +1,8 @@
 """End of input, back-pressure and failures: where GNU Radio alone loses, floods or hangs."""
 
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -39,6 +41,39 @@ def test_an_empty_stream_ends():
     flowgraph.msg_connect(receiver, "out", collector, "in")
     skyprint.run(flowgraph)
     assert collector.records == []
+
+
+def test_blocks_that_only_the_flowgraph_holds_still_run():
+    result = python("""
+import gc
+from gnuradio import gr, skyprint
+
+def build():
+    flowgraph, monitor = gr.top_block(), skyprint.adsb_monitor(2.4e6)
+    flowgraph.connect(skyprint.sky_simulator("adsb", duration_s=1), monitor)
+    flowgraph.msg_connect(monitor, "messages", skyprint.output_sink("avr"), "in")
+    return flowgraph
+
+first, second = build(), build()
+gc.collect()
+first.run()
+second.run()
+""")
+    frames = result.stdout.split()
+    assert result.returncode == 0 and len(frames) > 20
+    assert frames[: len(frames) // 2] * 2 == frames
+
+
+def test_a_block_does_not_outlive_its_flowgraph_for_good():
+    flowgraph, collector = gr.top_block(), Collector()
+    flowgraph.msg_connect(receiver_of(flowgraph, 1)[0], "out", collector, "in")
+    flowgraph.run()
+    block = weakref.ref(collector)
+    del flowgraph, collector
+    gc.collect()
+    Collector()
+    gc.collect()
+    assert block() is None
 
 
 class Stuck(Collector):

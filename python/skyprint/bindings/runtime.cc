@@ -10,6 +10,9 @@ void bind_runtime(py::module_& module)
 
     module.attr("version") = SKYPRINT_VERSION;
 
+    module.def("owners_of",
+               [](const gr::basic_block& block) { return block.weak_from_this().use_count(); });
+
     module.def("open_sender", &message_flow::open);
     module.def("close_sender", &message_flow::close);
     module.def("has_open_senders", &message_flow::has_open_senders);

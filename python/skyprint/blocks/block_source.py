@@ -9,6 +9,7 @@ from gnuradio import gr
 from numpy.typing import NDArray
 
 from ..recordings.recording import Capture
+from .python_block import PythonBlock
 
 _BUFFER_ITEMS = 1 << 17
 
@@ -32,7 +33,7 @@ def stream_tags(captures: Iterable[Capture], sample_rate: float) -> list[gr.tag_
     return tags
 
 
-class BlockSource(gr.sync_block):
+class BlockSource(PythonBlock, gr.sync_block):
     """Streams arrays that have one row for each output."""
 
     def __init__(

@@ -32,10 +32,7 @@ class _Monitor(gr.hier_block2):
         if record:
             from .burst_recorder import burst_recorder
 
-            stages.append(burst_recorder(record))
-            self.msg_connect(last, "out", stages[-1], "in")
-        # GNU Radio holds no reference to the Python half of a block.
-        self._stages = stages
+            self.msg_connect(last, "out", burst_recorder(record), "in")
 
 
 def _measures(decode_only: bool, model: str, overload: str) -> bool:

@@ -9,6 +9,7 @@ from gnuradio import gr
 from .. import _native
 from .._native import PduBatch
 from ..errors import SkyprintError
+from .python_block import PythonBlock
 
 IN, OUT = pmt.intern("in"), pmt.intern("out")
 _SYSTEM = pmt.intern("system")
@@ -28,14 +29,14 @@ def bursts_in(batch: PduBatch, *needed: str) -> list[int]:
     return bursts
 
 
-class PduBlock(gr.basic_block):
+class PduBlock(PythonBlock, gr.basic_block):
     """Hands `process` whatever is waiting at port "in", and ends only after every sender has."""
 
     def __init__(self, name: str, outputs: tuple[object, ...] = (OUT,)) -> None:
         super().__init__(name, None, None)
         #: Whether to pause after a small batch, so that the next is larger.
         self.gathers = False
-        self._block = self.to_basic_block()
+        self._block = self.gateway.to_basic_block()
         self._publish = self.gateway.message_port_pub
         self.message_port_register_in(IN)
         self.set_msg_handler(IN, self._on_pdu)

@@ -14,6 +14,7 @@ from ..radios.tuning import ADSB_HZ, USUAL_RATE, Tuning
 from ..recordings.recording import Capture
 from ..times import from_unix
 from .block_source import stream_tags
+from .python_block import PythonBlock
 
 _GAP = pmt.intern("rx_gap")
 # A receiver judges how late it is by what waits in this buffer.
@@ -21,7 +22,7 @@ _BUFFER_S, _LEAST_BUFFER_ITEMS = 0.5, 3 << 18
 _LOWEST_ADSB_HZ = 900e6
 
 
-class radio_source(gr.sync_block):
+class radio_source(PythonBlock, gr.sync_block):
     """IQ from a SoapySDR device or an `rtl_tcp://` server, which is reopened whenever it fails.
 
     Tags give UTC (`rx_time`) and the number of any lost samples (`rx_gap`). `gain` is decibels,
