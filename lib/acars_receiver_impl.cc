@@ -21,6 +21,12 @@ io_signature::sptr inputs_for(int audio_channels)
                           : io_signature::make(1, 1, sizeof(gr_complex));
 }
 
+void check_in_hz(double frequency)
+{
+    if (!(frequency >= 1e6 && frequency < 1e11))
+        throw std::invalid_argument("the centre and the channels must be in Hz, such as 131.55e6");
+}
+
 std::vector<double>
 offsets_in_band(double sample_rate, double center_hz, std::vector<double> named_hz)
 {
@@ -34,6 +40,7 @@ std::vector<double> offsets_for(double sample_rate,
                                 const std::vector<double>& channels_hz,
                                 int audio_channels)
 {
+    std::for_each(channels_hz.begin(), channels_hz.end(), check_in_hz);
     if (audio_channels) {
         if (!channels_hz.empty() && int(channels_hz.size()) != audio_channels)
             throw std::invalid_argument("name a frequency for each of the " +
@@ -41,8 +48,8 @@ std::vector<double> offsets_for(double sample_rate,
                                         " audio channels, or for none");
         return std::vector(audio_channels, 0.0);
     }
-    if (!(center_hz >= 0 && center_hz < 1e11))
-        throw std::invalid_argument("the centre frequency must be in Hz, such as 131.5e6");
+    if (center_hz != 0)
+        check_in_hz(center_hz);
     if (center_hz == 0 && !channels_hz.empty())
         throw std::invalid_argument("channels can be placed only with the centre frequency");
     return center_hz ? offsets_in_band(sample_rate, center_hz, channels_hz) : std::vector{ 0.0 };

@@ -169,6 +169,8 @@ def test_nine_in_ten_weak_messages_decode(audio):
         ((7999,), "samples a second"),
         ((1e6, 131e6, [133e6]), "outside the band"),
         ((1e6, 0, [131e6]), "centre frequency"),
+        ((1e6, 131.5), "in Hz"),
+        ((48e3, 0, [131.55], 1), "in Hz"),
         ((48e3, 0, [131e6], 2), "each of the 2"),
         ((48e3, 0, [], 0, True, "drop"), "'wait' or 'shed'"),
     ],

@@ -83,6 +83,13 @@ def test_text_from_the_air_is_never_a_symbol():
     assert pmt.is_symbol(pmt.dict_ref(entries, pmt.intern("link"), pmt.PMT_NIL))
 
 
+def test_a_destination_may_be_a_path_but_not_nothing(tmp_path):
+    run_pdus(skyprint.output_sink("avr", tmp_path / "frames"), PDUS, port=None)
+    assert (tmp_path / "frames").read_text() == "*5D4D20237A55A6;\n"
+    with pytest.raises(skyprint.SkyprintError, match="needs a destination"):
+        skyprint.output_sink("avr", "")
+
+
 def test_a_full_disk_ends_the_run():
     with pytest.raises(skyprint.SkyprintError, match="No space left"):
         run_pdus(skyprint.output_sink("json", "/dev/full"), PDUS, port=None)

@@ -167,6 +167,13 @@ def test_sigmf_of_every_type_with_its_last_sample_cut_short(tmp_path, value_type
     assert is_close(play(path)[0], SAMPLES.view(float).reshape(-1, 3).T, value_type)
 
 
+@pytest.mark.parametrize("frequency", [0, -1, 131.55, 1e300])
+def test_a_frequency_that_is_not_in_hz_is_unknown(tmp_path, frequency):
+    meta = sigmf_meta("ci16_le", 2e6, [{"sample_start": 0, "frequency": frequency}])
+    _, tags = play(saved(tmp_path, {"a.sigmf-meta": meta, "a.sigmf-data": CS16}))
+    assert (0, "rx_rate") in tags and (0, "rx_freq") not in tags
+
+
 CAPTURES = [
     {"sample_start": 0, "frequency": 1090e6, "datetime": "1970-01-01T00:01:00Z"},
     {"sample_start": 3000, "frequency": 1091e6, "datetime": "1970-01-01T00:02:00.500000000Z"},

@@ -3,6 +3,7 @@
 import atexit
 import logging
 import math
+import os
 from functools import partial
 from itertools import compress
 
@@ -29,7 +30,7 @@ class output_sink(PduBlock):
     def __init__(
         self,
         format: str = "table",  # noqa: A002
-        destination: str = "-",
+        destination: str | os.PathLike[str] = "-",
         live: bool = False,
         station: str = "",
         spool: str = "",
@@ -39,7 +40,7 @@ class output_sink(PduBlock):
         self._render, self.gathers = chosen.render, live
         folder = user_path(spool) if spool else None
         feed = Feed(format, chosen.heading, chosen.heartbeat, live, station, folder, chosen.is_text)
-        self.transport = open_destination(destination, feed)
+        self.transport = open_destination(os.fspath(destination), feed)
         self.format_name = format
         #: How many PDUs have reached it.
         self.count = 0

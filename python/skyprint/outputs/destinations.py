@@ -14,6 +14,8 @@ _MISTYPED_ADDRESS = re.compile(r"(?i)(tcp|udp|listen|mqtts?):.*|([\w.-]*:)?\d{2,
 
 def open_destination(where: str, feed: Feed) -> Transport:
     """`feed.spool_folder` may be shared: each destination takes a folder inside it."""
+    if not where:
+        raise SkyprintError("an output needs a destination: -, a file or an address")
     scheme, is_address, rest = where.partition("://")
     scheme = scheme.lower()
     is_acknowledged = is_address and scheme in ("tcp", "mqtt", "mqtts")

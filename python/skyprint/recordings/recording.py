@@ -69,5 +69,5 @@ def bytes_per_value(value_type: str) -> int:
 
 
 def radio_frequency(hertz: float) -> float | None:
-    """Recorders write zero, or worse, for a frequency that they do not know."""
-    return hertz if 0 < hertz < 1e11 else None
+    """Recorders write zero, megahertz or worse, which count as unknown."""
+    return hertz if 1e6 <= hertz < 1e11 else None
