@@ -190,6 +190,8 @@ def test_channels_stay_on_their_frequencies_when_the_radio_is_retuned(named_hz):
         for radio in [replace(VhfRadio(), carrier_hz=channel - center)]
     ]
     tags = [tag(n * len(parts[0]), "rx_freq", pmt.to_pmt(hz)) for n, hz in enumerate(centers_hz)]
+    # Some sources say zero when they do not know.
+    tags.insert(1, tag(1000, "rx_freq", pmt.to_pmt(0.0)))
     receiver = skyprint.acars_receiver(rate, centers_hz[0], named_hz)
     messages = run_chain(source_of(np.concatenate(parts), tags), receiver)
     expected_hz = channels_hz[: 3 if named_hz else 4]

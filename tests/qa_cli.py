@@ -294,6 +294,12 @@ def test_a_band_that_is_retuned_between_captures_gives_each_channel_its_frequenc
     assert [record["frequency_hz"] for record in records] == channels_hz
 
 
+def test_a_station_may_have_any_space_or_joiner_in_its_name(adsb_file):
+    name = "Z\xfcrich\xa0\u200c\u3000north"
+    records = cli_json("adsb", adsb_file, "--rate", "2.4M", "--station", name)
+    assert {record["station"] for record in records} == {name}
+
+
 def test_a_settings_file_may_name_the_home_folder_and_a_name_may_be_any_bytes(adsb_file, tmp_path):
     (tmp_path / "sky.cu8").symlink_to(adsb_file)
     lines = b'source = "~/sky.cu8"\nrate = "2.4 MS/s"\ndecode-only = true\noutput = "avr:~/a.avr"'

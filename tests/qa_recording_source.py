@@ -210,6 +210,10 @@ SIGMF = {
     ),
     "non-conforming": {"x y.sigmf-meta": LOOSE_META, "x y.dat": LOOSE_DATA},
     "non-conforming, by its data": {"x y.dat": LOOSE_DATA, "x y.sigmf-meta": LOOSE_META},
+    "non-conforming, with a wide space": {
+        "a.sigmf-meta": loose(dataset="x\u3000y.dat")[0],
+        "x\u3000y.dat": LOOSE_DATA,
+    },
     "non-conforming, renamed": {"a.sigmf-meta": LOOSE_META, "a.sigmf-data": LOOSE_DATA},
     "non-conforming, packed": {
         "a.sigmf": archive({"x y.dat": LOOSE_DATA, "a.sigmf-meta": LOOSE_META})

@@ -260,7 +260,7 @@ std::optional<std::pair<int64_t, double>> read_rx_time(const pmt::pmt_t& given)
 
 std::optional<double> read_frequency(const pmt::pmt_t& given)
 {
-    return within(given, 0, largest_number);
+    return within(given, 1e6, largest_number);
 }
 
 pmt::pmt_t indexed(const pmt::pmt_t& message)

@@ -15,7 +15,7 @@ SKYPRINT_API pmt::pmt_t indexed(const pmt::pmt_t& message);
 
 //! A tuple of whole and fractional Unix seconds, from 1970 to 9999, or nothing.
 std::optional<std::pair<int64_t, double>> read_rx_time(const pmt::pmt_t& value);
-//! A number of hertz, from 0 to 100 GHz, or nothing.
+//! A number of hertz, from 1 MHz to 100 GHz, or nothing.
 std::optional<double> read_frequency(const pmt::pmt_t& value);
 
 } // namespace gr::skyprint

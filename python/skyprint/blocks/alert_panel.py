@@ -6,7 +6,8 @@ from PyQt5 import QtCore, QtGui, QtWidgets
 
 from .._native import PduBatch
 from ..outputs.formats import timed
-from ..outputs.table import ALERT_KINDS, headline, printable
+from ..outputs.table import ALERT_KINDS, headline
+from ..text import printable
 from .pdu_block import PduBlock
 
 _MOST_LINES = 1000

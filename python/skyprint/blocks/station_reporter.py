@@ -10,7 +10,7 @@ from .._native import PduBatch, make_pdu
 from ..dashboard.records import OUTPUT_FIGURES, Record
 from ..dashboard.summary import Summary
 from ..links import link_named
-from ..outputs.table import printable
+from ..text import printable
 from .pdu_block import OUT, PduBlock
 
 _INTERVAL_S = 1.0

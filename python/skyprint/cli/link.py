@@ -13,8 +13,8 @@ from typer.core import TyperGroup
 
 from ..errors import SkyprintError
 from ..extras import require
-from ..outputs.table import printable
 from ..replacing import check_writable
+from ..text import printable
 from .progress import progress_bar
 from .research import use_threads
 from .service import tell

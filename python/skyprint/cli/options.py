@@ -8,6 +8,7 @@ import typer
 
 from ..paths import expanded
 from ..recordings.formats import Format
+from ..text import is_one_line
 
 _QUANTITY = re.compile(r"([\d._e+-]+)\s*([kmg]?)(?:hz|s/s|sps)?", re.IGNORECASE)
 _PREFIXES = {"": "", "k": "e3", "m": "e6", "g": "e9"}
@@ -28,8 +29,7 @@ def quantity(text: str) -> float:
 
 
 def name(text: str) -> str:
-    """Bytes that are not UTF-8 arrive as characters that cannot be printed."""
-    if not text.isprintable():
+    if not is_one_line(text):
         raise typer.BadParameter(f"{text!a:.60} is not one line of UTF-8 text")
     return text
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import SkyprintError
-from ..outputs.table import printable
 from ..replacing import replacing
+from ..text import printable
 from ..times import format_time, from_unix
 from .service import tell
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from ..outputs.table import printable
+from ..text import printable
 
 if TYPE_CHECKING:
     from ..dashboard.board import Board

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.process_collector import ProcessCollector
 
-from ..outputs.table import printable
+from ..text import printable
 from .board import Board
 from .records import HEALTH_COUNTERS, HEALTH_GAUGES
 

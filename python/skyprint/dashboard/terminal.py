@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from ..outputs.table import printable
+from ..text import printable
 from .board import Board
 from .records import Record
 

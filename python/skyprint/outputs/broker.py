@@ -14,6 +14,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import SkyprintError
 from ..paths import user_path
+from ..text import is_one_line
 from .addresses import cause_of, parse_address
 
 PASSWORD_VARIABLE = "SKYPRINT_MQTT_PASSWORD"
@@ -117,7 +118,7 @@ def _refuse_password_in(url: str) -> None:
 
 
 def _name(what: str, text: str) -> str:
-    if not text.isprintable() or len(text) > _LONGEST_NAME:
+    if not is_one_line(text) or len(text) > _LONGEST_NAME:
         raise SkyprintError(f"{what} is up to {_LONGEST_NAME} printable characters, not {text!r}")
     return text
 
@@ -130,7 +131,7 @@ def _password(path: str | None) -> str | None:
                 password = file.read(_LONGEST_PASSWORD + 1).rstrip("\n")
     except OSError as error:
         raise SkyprintError(f"cannot read the password in {path}: {error.strerror}") from error
-    if password and (len(password) > _LONGEST_PASSWORD or not password.isprintable()):
+    if password and (len(password) > _LONGEST_PASSWORD or not is_one_line(password)):
         raise SkyprintError(f"the password in {path or PASSWORD_VARIABLE} is not one line of UTF-8")
     return password
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..text import printable
+
 ALERT_KINDS = ("alert", "alert_update", "alert_end")
 _COLUMNS = "{:12}  {:5}  {:8}  {:>5}  {:10}  {:>6}  {}"
 HEADING = _COLUMNS.format("UTC", "LINK", "IDENTITY", "SNR", "STATUS", "SCORE", "MESSAGE")
@@ -48,19 +50,6 @@ def headline(alert: dict[str, Any]) -> str:
     """Only the start of an incident says ALARM or NOTICE, so that they can be counted."""
     later = {"alert_update": "UPDATE", "alert_end": "OVER"}
     return later.get(alert["type"]) or str(alert.get("severity") or "alert").upper()
-
-
-def printable(text: str) -> str:
-    """Text from the air must not reach a terminal as control codes."""
-    if text.isascii():
-        return text.encode("unicode_escape").decode()
-    return "".join(
-        each if _is_plain(each) else each.encode("unicode_escape").decode() for each in text
-    )
-
-
-def _is_plain(character: str) -> bool:
-    return character.isprintable() and character != "\\"
 
 
 def _has(record: dict[str, Any], key: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO
 
 from ..errors import SkyprintError
+from ..text import is_one_line
 from .formats import DATA, META, partner
 from .stream import Stream
 
@@ -156,4 +157,4 @@ def _load(file: IO[bytes]) -> dict[str, Any]:
 def _dataset_name(metadata: dict[str, Any]) -> str:
     """The standard keeps a data set beside its metadata, so any folder is dropped."""
     name = metadata["global"].get("core:dataset")
-    return PurePosixPath(name).name if isinstance(name, str) and name.isprintable() else ""
+    return PurePosixPath(name).name if isinstance(name, str) and is_one_line(name) else ""

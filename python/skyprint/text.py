@@ -1,0 +1,24 @@
+"""Text from users and from the air."""
+
+import re
+
+# Bytes that are not UTF-8 arrive as surrogates.
+_NOT_OF_A_LINE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def is_one_line(text: str) -> bool:
+    """Unlike `isprintable`, it allows every kind of space, and the joiners that scripts need."""
+    return not _NOT_OF_A_LINE.search(text)
+
+
+def printable(text: str) -> str:
+    """Text from the air must not reach a terminal as control codes."""
+    if text.isascii():
+        return text.encode("unicode_escape").decode()
+    return "".join(
+        each if _is_plain(each) else each.encode("unicode_escape").decode() for each in text
+    )
+
+
+def _is_plain(character: str) -> bool:
+    return character.isprintable() and character != "\\"
