@@ -106,7 +106,8 @@ def test_a_radio_with_a_clock_keeps_stream_time_to_the_sample(radio):
     messages = running.records("message")
     assert health(running)["lost_s"] == pytest.approx(777777 / RATE, abs=1e-6)
     assert max(abs(errors_s([m["offset_s"] for m in messages], messages))) < 1e-6
-    wait_for(lambda: not Path(f"/proc/{child}/fd/0").exists())
+    # Nothing may reap it, and only root may look at the files of a process that has ended.
+    wait_for(lambda: not os.access(f"/proc/{child}/fd/0", os.F_OK))
 
 
 def test_acars_from_a_radio_that_stalls(tmp_path):

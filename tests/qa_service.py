@@ -83,7 +83,7 @@ def test_the_example_settings_are_valid_with_every_comment_switched_on(tmp_path,
 def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
     unit = tmp_path / "skyprint@adsb.service"
     text = (EXAMPLES / "skyprint@.service").read_text()
-    unit.write_text(text.replace("/opt/gr-skyprint/.venv/bin/skyprint", COMMAND[0]))
+    unit.write_text(text.replace("/opt/gr-skyprint/.venv/bin/skyprint", f'"{COMMAND[0]}"'))
     for check in (["verify"], ["security", "--offline=true", "--threshold=25"]):
         result = subprocess.run([program("systemd-analyze"), *check, unit], capture_output=True)
         assert (result.returncode, unit.name.encode() in result.stderr) == (0, False), result.stderr
