@@ -148,7 +148,8 @@ def test_a_receiver_that_falls_behind_skips_exactly_what_it_missed(radio, monkey
 
 def test_the_ring_wraps_and_knows_when_it_was_lapped(monkeypatch):
     monkeypatch.setattr(ring, "_SIZES", (100, 100))
-    rng, shared = np.random.default_rng(1), ring.Ring(os.memfd_create("test"), 1)
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    rng, shared = np.random.default_rng(1), ring.Ring(ring.shared_memory(), 1)
     for length in rng.integers(1, 80, 200):
         first, into = shared.written, np.empty(length, np.complex64)
         shared.write(np.arange(first, first + length, dtype=np.complex64))

@@ -12,7 +12,7 @@ import orjson
 
 from ..errors import SkyprintError
 from .channel import LONGEST_MESSAGE, OPEN_WITHIN_S, Arrival, Opened
-from .ring import Ring
+from .ring import Ring, shared_memory
 from .tuning import Tuning
 
 _FIRST_SAMPLES_WITHIN_S = 5.0
@@ -82,7 +82,7 @@ class RadioProcess:
         self._connection, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs, contextlib.ExitStack() as undo:
             undo.enter_context(self._connection)
-            self._ring_descriptor = os.memfd_create("skyprint-radio")
+            self._ring_descriptor = shared_memory()
             undo.callback(os.close, self._ring_descriptor)
             shared = (theirs.fileno(), self._ring_descriptor)
             settings = orjson.dumps(tuning, option=orjson.OPT_SERIALIZE_NUMPY).decode()

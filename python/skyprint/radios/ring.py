@@ -1,5 +1,6 @@
 """Shared memory through which samples leave the radio's process."""
 
+import ctypes
 import mmap
 import os
 
@@ -9,6 +10,15 @@ from numpy.typing import NDArray
 _HEADER_BYTES = 64
 _HOLDS_S = 2.0
 _SIZES = (1 << 21, 1 << 24)
+
+
+def shared_memory() -> int:
+    """A descriptor for a ring. conda-forge's Python is built without `os.memfd_create`."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"skyprint", close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Ring:
