@@ -24,6 +24,7 @@ def compile_flowgraph(path, folder):
     environment = os.environ | {
         "GRC_BLOCKS_PATH": str(BLOCKS),
         "HOME": str(folder),
+        "GR_CONF_LOG_LOG_FILE": "stderr",
         "QT_QPA_PLATFORM": "offscreen",
     }
     command = [sys.executable, shutil.which("grcc"), "-o", folder, path]
