@@ -311,6 +311,7 @@ BAD = [
     (pair_with("cu8", 2e6, num_channels=2), "more than one channel"),
     (pair_with("ri16_le", 48e3, num_channels=2), "--format wav-iq"),
     ({"a.sigmf": b"not an archive"}, "not a SigMF archive"),
+    ({"a.sigmf": b"\1" + b"\xff" * 45}, "not a SigMF archive"),
     ({"a.sigmf": archive(PAIR)[:9000]}, "damaged"),
     ({"a.sigmf.gz": archive(PAIR, "gz")[:5000]}, "damaged"),
     ({"a.sigmf": archive({"a.sigmf-meta": META})}, "no samples"),

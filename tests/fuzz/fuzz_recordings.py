@@ -59,6 +59,9 @@ def read(data, folder):
     play = functools.partial(
         open_and_play, start_time=start_time, is_played=zlib.crc32(data) % 8 == 0
     )
+    if kind == ARCHIVE and content[1:4] in (b"\0\0\0", b"\xff\xff\xff"):
+        # liblzma reserves, and never touches, the gigabytes that such a header asks for.
+        return
     if kind == PIPED:
         out, into = os.pipe()
         with os.fdopen(out, "rb"):

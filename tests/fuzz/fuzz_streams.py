@@ -6,7 +6,7 @@ import numpy as np
 import pmt
 from choices import Choices
 from flowgraphs import iq, source_of, tag
-from gnuradio import gr, skyprint
+from gnuradio import blocks, gr, skyprint
 from gnuradio.skyprint.blocks.collector import Collector
 from gnuradio.skyprint.simulation.acars_frames import acars_frame
 from gnuradio.skyprint.simulation.channel import Transmission
@@ -42,9 +42,11 @@ def read(data, folder):
     samples = clean("adsb" if kind == "adsb" else "acars")
     samples = wanted.array(np.complex64, samples) if wanted.below(2) else samples
     tags = [a_tag(wanted, len(samples)) for _ in range(wanted.below(6))]
-    source = source_of(abs(samples) if kind == "audio" else samples, tags)
+    samples = abs(samples) if kind == "audio" else samples
+    # A vector source with tags gives all its samples at once, or hangs.
+    flowgraph, source, sink = gr.top_block(), blocks.copy(samples.itemsize), Collector()
     source.set_max_noutput_items(wanted.among([1 << 20, 4096, 331]))
-    flowgraph, sink = gr.top_block(), Collector()
+    flowgraph.connect(source_of(samples, tags), source)
 
     if kind == "adsb":
         last = skyprint.adsb_receiver(usually(ADSB_RATE), overload=wanted.among(["wait", "shed"]))
