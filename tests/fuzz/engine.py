@@ -8,6 +8,7 @@ hang or a sanitiser's report is a finding.
 import argparse
 import contextlib
 import importlib
+import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -37,6 +38,7 @@ def main():
 
     import atheris
 
+    logging.disable()
     sys.path.insert(1, str(Path(__file__).parent.parent))
     corpus = options.corpus.resolve() / options.name
     corpus.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,6 @@ a recording.
 """
 
 import io
-import logging
 import zipfile
 from pathlib import Path
 
@@ -79,11 +78,7 @@ def read(data, folder):
     if not data:
         return
     form, kind = divmod(data[0] % 9, 3)
-    logging.disable()
-    try:
-        sets = open_sets(written(kind, data[1:], folder))
-    finally:
-        logging.disable(logging.NOTSET)
+    sets = open_sets(written(kind, data[1:], folder))
     for bursts in filter(len, sets):
         contract = plan_input(bursts, settings_for("dae-dml", form=FORMS[form]))
         bursts = fitted_to(bursts, contract).without_repeats()[:2]

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import logging
 import re
 import shutil
 import socket
@@ -173,9 +172,5 @@ def seeds(folder):
 
 
 def read(data, folder):
-    logging.disable()
-    try:
-        if data:
-            READERS[data[0] % len(READERS)](data[1:], folder)
-    finally:
-        logging.disable(logging.NOTSET)
+    if data:
+        READERS[data[0] % len(READERS)](data[1:], folder)

@@ -1,7 +1,6 @@
 """Every kind of recording, from its bytes to its samples. The first byte chooses the kind."""
 
 import functools
-import logging
 import os
 import zlib
 
@@ -25,8 +24,6 @@ NAMES = [
     "SDRSharp_20260501_120000Z_131550kHz_IQ.wav",
     "audio_131550000Hz_12-00-00_01-05-2026.wav",
 ]
-
-logging.getLogger("gnuradio.skyprint.recordings").setLevel(logging.ERROR)
 
 
 def seeds(folder):

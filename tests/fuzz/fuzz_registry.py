@@ -1,7 +1,6 @@
 """A registry's file, the values in its rows, and an export, through to judging with them."""
 
 import io
-import logging
 import sqlite3
 from contextlib import closing, redirect_stdout, suppress
 from functools import cache
@@ -16,9 +15,6 @@ from gnuradio.skyprint.verify.registry import Registry
 from gnuradio.skyprint.verify.shelves import Setup
 from registries import ADSB_SETUP, HONEST, STORED, crowd, fill
 from scripted import bursts
-
-# With no handler at all, every warning of another set-up would be printed.
-logging.getLogger("skyprint").addHandler(logging.NullHandler())
 
 _FILE, _EXPORT, _CELL = b"\0", b"\1", b"\2"
 _SMALL = Setup("adsb", "trained", "", "", 0, -1)
