@@ -1,7 +1,9 @@
 """Each way of storing samples gives the same samples, times and frequencies."""
 
+import gzip
 import os
 import struct
+import tarfile
 from unittest import mock
 
 import numpy as np
@@ -352,6 +354,13 @@ def test_an_archive_too_large_to_unpack_is_refused_beforehand(tmp_path):
         pytest.raises(skyprint.SkyprintError, match=r"4,295 MB .* TMPDIR"),
     ):
         skyprint.recording_source(path)
+
+
+def test_an_archive_is_refused_by_the_size_of_its_metadata_before_that_is_read(tmp_path):
+    member = tarfile.TarInfo("a.sigmf-meta")
+    member.size = 1 << 30
+    with pytest.raises(skyprint.SkyprintError, match="larger than 256 MB"):
+        skyprint.recording_source(saved(tmp_path, {"a.sigmf.gz": gzip.compress(member.tobuf())}))
 
 
 def test_metadata_past_its_limit_is_refused(tmp_path, monkeypatch):

@@ -20,6 +20,8 @@ CPU_ROUNDS = 7
 @dataclass(frozen=True)
 class Run:
     output: str
+    #: Of its standard error.
+    last_words: str
     wall_s: float
     cpu_s: float
     peak_mb: float
@@ -43,7 +45,7 @@ class Decoder:
         return self.parse(self.run(path, rate).output)
 
 
-def run(command, path=os.devnull, folder=None):
+def run(command, path=os.devnull, folder=None, statuses=(0,)):
     """`path` is its standard input."""
     with (
         Path(path).open("rb") as source,
@@ -51,16 +53,20 @@ def run(command, path=os.devnull, folder=None):
         tempfile.TemporaryFile("w+") as log,
     ):
         # A child's peak memory starts at its parent's, so a small program stands between.
-        timed, began = ["time", "--format", "\n%M", *map(str, command)], time.perf_counter()
+        timed, began = (
+            ["time", "--quiet", "--format", "\n%M", *map(str, command)],
+            time.perf_counter(),
+        )
         process = subprocess.Popen(timed, cwd=folder, stdin=source, stdout=output, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         wall_s = time.perf_counter() - began
         output.seek(0)
         log.seek(0)
-        *complaints, peak_kb = log.readlines()
-        if status:
-            raise RuntimeError(f"{command} failed: {''.join(complaints[-5:])}")
-        return Run(output.read(), wall_s, usage.ru_utime + usage.ru_stime, int(peak_kb) / 1024)
+        *_, last_words, peak_kb = ["", *filter(None, log.read().splitlines())]
+        if (status := os.waitstatus_to_exitcode(status)) not in statuses:
+            raise RuntimeError(f"{command} ended with {status}: {last_words}")
+        cpu_s = usage.ru_utime + usage.ru_stime
+        return Run(output.read(), last_words, wall_s, cpu_s, int(peak_kb) / 1024)
 
 
 def cpu_shares(decoders, path, almost_empty, rate, duration_s):

@@ -89,15 +89,14 @@ def _tar_members(file: BinaryIO) -> dict[str, _Member]:
 
     archive = tarfile.TarFile.open(fileobj=file)
     is_plain = archive.fileobj is file
-    return {
-        each.name: _Member(
-            each.size,
-            partial(archive.extractfile, each),
-            each.offset_data if is_plain and not each.issparse() else None,
-        )
-        for each in archive
-        if each.isfile()
-    }
+    members = {}
+    for each in filter(tarfile.TarInfo.isfile, archive):
+        # Now, as finding the next member means decompressing this one.
+        if each.name.lower().endswith(META):
+            _check_meta_size(each.size)
+        offset = each.offset_data if is_plain and not each.issparse() else None
+        members[each.name] = _Member(each.size, partial(archive.extractfile, each), offset)
+    return members
 
 
 def _zip_members(file: BinaryIO) -> dict[str, _Member]:
@@ -143,8 +142,7 @@ def _load(file: IO[bytes]) -> dict[str, Any]:
     text = bytearray()
     while len(text) <= _MOST_META_BYTES and (more := file.read(1 << 20)):
         text += more
-    if len(text) > _MOST_META_BYTES:
-        raise SkyprintError(f"its SigMF metadata is larger than {_MOST_META_BYTES >> 20} MB")
+    _check_meta_size(len(text))
     try:
         metadata = json.loads(text.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError) as error:
@@ -152,6 +150,11 @@ def _load(file: IO[bytes]) -> dict[str, Any]:
     if not isinstance(metadata, dict) or not isinstance(metadata.get("global"), dict):
         raise SkyprintError("its SigMF metadata has no `global` object")
     return metadata
+
+
+def _check_meta_size(size: int) -> None:
+    if size > _MOST_META_BYTES:
+        raise SkyprintError(f"its SigMF metadata is larger than {_MOST_META_BYTES >> 20} MB")
 
 
 def _dataset_name(metadata: dict[str, Any]) -> str:
