@@ -7,6 +7,7 @@ from contextlib import closing
 
 import linking_scenes as scenes
 import numpy as np
+from gnuradio.skyprint.fingerprinting.one_thread import keep_torch_to_this_thread
 from gnuradio.skyprint.linking.transmitters.linker import Linker
 from gnuradio.skyprint.linking.transmitters.receivers import Receivers
 from gnuradio.skyprint.linking.transmitters.stored import groups_in
@@ -134,4 +135,5 @@ def honest(folder, rng, options):
 
 
 if __name__ == "__main__":
+    keep_torch_to_this_thread()
     main(__doc__, {section.__name__: section for section in (ghosts, careful, days, honest)})

@@ -16,6 +16,7 @@ from .rogue_detector import measured_bursts
 
 require("research", "emitter_linker")
 
+from ..fingerprinting.one_thread import keep_torch_to_this_thread  # noqa: E402
 from ..linking.transmitters.linker import Linker  # noqa: E402
 from ..linking.transmitters.receivers import Receiver, Receivers  # noqa: E402
 
@@ -41,7 +42,7 @@ class emitter_linker(PduBlock):
             raise SkyprintError(f'`overload` is "wait" or "shed", not {overload!r}')
         self._waits = overload == "wait"
         self._receivers = Receivers(period_s, partial(Linker, across_days=across_days))
-        self._worker = ThreadPoolExecutor(1, "emitter_linker")
+        self._worker = ThreadPoolExecutor(1, "emitter_linker", keep_torch_to_this_thread)
         self._running: Future[None] | None = None
 
     def process(self, batch: PduBatch) -> None:

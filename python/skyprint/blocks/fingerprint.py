@@ -38,6 +38,13 @@ class fingerprint(PduBlock):
 
             self._trained = load_model(user_path(model))
 
+    def start(self) -> bool:
+        if self._trained:
+            from ..fingerprinting.one_thread import keep_torch_to_this_thread
+
+            keep_torch_to_this_thread()
+        return super().start()
+
     def check_fits(self, link: Link, sample_rate: float, audio: bool) -> None:
         """Refuses a model that cannot judge what a receiver makes of a stream at `sample_rate`."""
         contract = self._trained.encoder.contract if self._trained else None

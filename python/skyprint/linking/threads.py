@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from ..fingerprinting.one_thread import keep_torch_to_this_thread
+
 Result = TypeVar("Result")
 
 # More would only wait for the interpreter's lock.
@@ -15,5 +17,6 @@ def in_threads(work: Callable[[slice], Result], count: int, size: int) -> list[R
     """The results for each piece of `size` items, in order. No items make one empty piece."""
     if count <= size:
         return [work(slice(0, count))]
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS)) as pool:
+    threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    with ThreadPoolExecutor(threads, initializer=keep_torch_to_this_thread) as pool:
         return list(pool.map(work, (slice(at, at + size) for at in range(0, count, size))))
