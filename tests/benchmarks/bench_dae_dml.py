@@ -67,10 +67,9 @@ def at_snr(source, seed, size, snr_db=0, form=Form.WINDOW, **changes):
 
 
 @cache
-def _at_snr(source, seed, size, snr_db, form, rows=False, **changes):
+def _at_snr(source, seed, size, snr_db, form, **changes):
     training, test = source(seed, size.bursts)
     changes |= {"noise_snr_db": (snr_db, snr_db), "noisy_validation": True}
-    changes["options"] = {"rows": True} if rows else {}
     return evaluate(trained(training, "dae-dml", size, form=form, **changes), test, snr_db)
 
 
@@ -98,11 +97,6 @@ def print_aucs(title, size, result_of):
 def at_0_db(size, **changes):
     result_of = partial(at_snr, paper_aircraft, size=size, **changes)
     print_aucs(f"--input {changes['form']}, at 50 MS/s and 0 dB", size, result_of)
-
-
-def as_the_paper(size, rows=False):
-    """Its raw samples, and all of its epochs."""
-    at_0_db(size, form=Form.PAPER, patience=size.epochs, rows=rows)
 
 
 def dongle(size):
@@ -227,8 +221,7 @@ SECTIONS = {
     "window": (partial(at_0_db, form=Form.WINDOW), 6, 300, 3),
     "threshold": (threshold, 6, 300, 3),
     "hidden": (partial(at_0_db, form=Form.HIDDEN), 6, 300, 3),
-    "paper": (as_the_paper, 150, 300, 3),
-    "rows": (partial(as_the_paper, rows=True), 150, 300, 3),
+    "paper": (partial(at_0_db, form=Form.PAPER), 10, 300, 1),
     "leak": (leak, 6, 150, 1),
     "snr": (snr, 6, 60, 1),
     "rivals": (rivals, 6, 60, 1),

@@ -41,7 +41,7 @@ def read(data, folder):
     kind = wanted.among(["adsb", "band", "audio", "chain"])
     samples = clean("adsb" if kind == "adsb" else "acars")
     samples = wanted.array(np.complex64, samples) if wanted.below(2) else samples
-    tags = [a_tag(wanted, len(samples)) for _ in range(wanted.below(6))]
+    tags = [a_tag(wanted, len(samples)) for _ in range(wanted.below(6) if len(samples) else 0)]
     samples = abs(samples) if kind == "audio" else samples
     # A vector source with tags gives all its samples at once, or hangs.
     flowgraph, source, sink = gr.top_block(), blocks.copy(samples.itemsize), Collector()

@@ -5,11 +5,13 @@ import json
 import zlib
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import safetensors.torch
 import torch
 from gnuradio.skyprint.fingerprinting.tensor_file import read_tensors
+from gnuradio.skyprint.linking.devices import spreadsheets
 from gnuradio.skyprint.linking.devices.facets import common_products, facets_of
 from gnuradio.skyprint.linking.devices.model_file import KIND, load_model
 from gnuradio.skyprint.linking.devices.spreadsheets import write_rows
@@ -80,6 +82,8 @@ def seeds(folder):
     ]
 
 
+# The sanitiser would spend its time marking a buffer of the usual size.
+@patch.object(spreadsheets, "_LARGEST_BYTES", 1 << 16)
 def read(data, folder):
     if data:
         READERS[data[0] % len(READERS)](data[1:], folder / "input")
