@@ -3,6 +3,7 @@
 #include <gnuradio/skyprint/iq_segmenter.h>
 
 #include "dsp/clipping.h"
+#include "dsp/rate_limits.h"
 #include "dsp/sample_window.h"
 #include "runtime/burst_block.h"
 
@@ -33,8 +34,8 @@ public:
           d_segment_length(segment_length),
           d_tag_key(pmt::intern(tag_key))
     {
-        if (!(sample_rate > 0 && tag_rate > 0 && std::isfinite(d_samples_per_tag_item)))
-            throw std::invalid_argument("both sample rates must be above zero");
+        for (double rate : { sample_rate, tag_rate })
+            dsp::require_rate("Each input of the segmenter", rate, 1, 1e9);
         if (segments < 1 || segment_length < 1 ||
             int64_t(segments) * segment_length > longest_window)
             throw std::invalid_argument("a window holds 1 to " + std::to_string(longest_window) +

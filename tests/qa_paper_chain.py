@@ -138,3 +138,10 @@ def test_off_air_audio_on_a_carrier_gives_its_sync_words_and_no_other(recordings
     times_s, tails = zip(*OFF_AIR[channel], strict=True)
     assert [offset / SOFT_RATE for offset, _ in syncs] == pytest.approx(times_s, abs=1.5e-3)
     assert tuple(message["identity"] for message in run_whole_chain(source_of(samples))) == tails
+
+
+@pytest.mark.parametrize("rate", [0, 1e-300, 5.7e250, float("nan")])
+@pytest.mark.parametrize("name", ["sample_rate", "tag_rate"])
+def test_the_segmenter_refuses_an_impossible_rate(name, rate):
+    with pytest.raises(skyprint.SkyprintError, match="1 to 1000000000 samples a second"):
+        skyprint.iq_segmenter(**{name: rate})
