@@ -10,18 +10,16 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-import adsb_signals as signals
 import numpy as np
 import scripted
 import trials
-from adsb_decoders import PEERS, skyprint
 from gnuradio.skyprint.links import Link
 from gnuradio.skyprint.simulation.kinds import Attack, Filter
 from gnuradio.skyprint.verify.detector import Detector
 from gnuradio.skyprint.verify.policy import Settings
 from gnuradio.skyprint.verify.registry import Registry
 from listening import Heard, bursts_of
-from measuring import Decoder, cpu_shares, main, print_table
+from measuring import main, print_table
 from real_population import real
 
 FILTER = Filter.CHEBYSHEV
@@ -248,25 +246,6 @@ def flood(folder, rng, options):
     )
 
 
-def cpu(folder, rng, options):
-    busy, empty = folder / "busy.cu8", folder / "empty.cu8"
-    fleet = signals.draw_fleet(rng, real_mix=True)
-    _, duration_s = signals.write_cu8(
-        busy, rng, fleet, signals.poisson_sky(rng, fleet, 2000, 20), 2.4e6
-    )
-    empty.write_bytes(busy.read_bytes()[:20_000])
-    decoders = [
-        *(peer for peer in PEERS if peer.name == "dump1090-mutability"),
-        Decoder("skyprint --json --decode-only", skyprint("--json", "--decode-only"), None),
-        Decoder("skyprint --json", skyprint("--json"), None),
-    ]
-    shares = cpu_shares(decoders, busy, empty, 2.4e6, duration_s)
-    rows = [
-        [d.name, f"{s:.4f}", f"{s / shares[0]:.1f}"] for d, s in zip(decoders, shares, strict=True)
-    ]
-    print_table("CPU on the busy sky (simulated)", ["Program", "CPU s a second", "Ratio"], rows)
-
-
 if __name__ == "__main__":
-    sections = (flood, error_rates, attacks, ghosts, false_alarms, rate_setting, real, cpu)
+    sections = (flood, error_rates, attacks, ghosts, false_alarms, rate_setting, real)
     main(__doc__, {section.__name__: section for section in sections})
